@@ -1,0 +1,86 @@
+// Package config reads chute's YAML file, checks it and fills in the defaults.
+// It talks to no server. Only the daemon and the command line import it; other
+// packages take plain options.
+package config
+
+import (
+	"time"
+
+	"github.com/chute-ingest/chute/topology"
+)
+
+// Values of the enumerated keys, as they stand in a loaded Config.
+const (
+	Earliest = "earliest"
+	Latest   = "latest"
+
+	ExactlyOnce = "exactly_once"
+	AtLeastOnce = "at_least_once"
+
+	FormatJSON = "json"
+)
+
+// Config is a checked configuration with its defaults filled in.
+// It holds the ClickHouse password, so it must not be logged.
+type Config struct {
+	Datacenter   string
+	MemoryLimit  int64 // bytes
+	DrainTimeout time.Duration
+	Admin        Admin
+	Kafka        Kafka
+	ClickHouse   ClickHouse
+	Topology     topology.Options
+	Pipelines    []Pipeline
+}
+
+// Admin configures the HTTP endpoints.
+type Admin struct {
+	Listen string
+}
+
+// Kafka configures the consumers of all pipelines.
+type Kafka struct {
+	Brokers        []string // host:port
+	SessionTimeout time.Duration
+	InstanceID     string // empty without static membership
+}
+
+// ClickHouse says how to reach the cluster.
+type ClickHouse struct {
+	Addresses   []string // host:port
+	User        string
+	Password    string // from password or password_file
+	Compression string // auto, none, lz4 or zstd
+}
+
+// Pipeline moves some topics into one table.
+type Pipeline struct {
+	Name            string
+	Topics          []string
+	Table           string // as typed
+	Group           string
+	InitialOffset   string // Earliest, Latest, or empty when not given
+	Format          string
+	Root            string // a path, as typed
+	ShardingKey     string
+	Broadcast       string
+	DeadLetterTopic string
+	Delivery        string // ExactlyOnce or AtLeastOnce
+	MinCopies       int    // 0 for auto
+	Batch           Batch
+	Settings        map[string]string
+	Columns         map[string]Column // by column name
+}
+
+// Batch limits a batch. MaxRows and MaxBytes are 0 when not given.
+type Batch struct {
+	MaxWait  time.Duration
+	MaxRows  int
+	MaxBytes int64
+}
+
+// Column says where a column's value comes from. Exactly one field is set.
+type Column struct {
+	Path  string // as typed
+	Kafka string // topic, partition, offset, timestamp, key, headers or value
+}

@@ -1,0 +1,50 @@
+package deliver
+
+import (
+	"strconv"
+	"time"
+)
+
+const (
+	// receiveTimeout makes the server drop an insert whose sender froze after
+	// the last check, long before the token leaves the deduplication window.
+	receiveTimeout = 30 * time.Second
+	quorumTimeout  = 10 * time.Second
+	aboveAnyBlock  = "1000000000000"
+)
+
+// pinnedSettings are those for which other values double or lose rows, or hide
+// the server's answer.
+func pinnedSettings(token string, quorum int) map[string]string {
+	return map[string]string{
+		"async_insert":                                       "0",
+		"insert_deduplicate":                                 "1",
+		"deduplicate_insert":                                 "enable",
+		"deduplicate_insert_select":                          "force_enable",
+		"insert_deduplication_token":                         token,
+		"deduplicate_blocks_in_dependent_materialized_views": "1",
+		"materialized_views_ignore_errors":                   "0",
+		// The token covers one block, so the server may not cut it.
+		"use_strict_insert_block_limits": "0",
+		"min_insert_block_size_rows":     aboveAnyBlock,
+		"min_insert_block_size_bytes":    aboveAnyBlock,
+		"max_insert_threads":             "1",
+		"insert_quorum":                  strconv.Itoa(quorum),
+		"insert_quorum_parallel":         "1",
+		"insert_quorum_timeout":          strconv.FormatInt(quorumTimeout.Milliseconds(), 10),
+		"send_profile_events":            "1",
+		"receive_timeout":                seconds(receiveTimeout),
+		// Its error has the code of "too many parts", which waiting would never cure.
+		"max_partitions_per_insert_block": "0",
+		// chute sends the MATERIALIZED columns that a replay must repeat.
+		"insert_allow_materialized_columns": "1",
+	}
+}
+
+// IsPinned reports whether chute sets an INSERT setting itself.
+func IsPinned(name string) bool {
+	_, pinned := pinnedSettings("", 0)[name]
+	return pinned
+}
+
+func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }

@@ -1,0 +1,178 @@
+// Package chconn is a native-protocol connection to one ClickHouse node whose
+// every call ends when its context does. It knows nothing of shards or batches.
+package chconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/ClickHouse/ch-go"
+	"github.com/ClickHouse/ch-go/proto"
+)
+
+// Options says how to log in and talk to a node.
+type Options struct {
+	User, Password string
+	// Compression is none, lz4, zstd, or auto: LZ4 unless the node is on this host.
+	Compression string
+}
+
+// Conn is for one goroutine at a time. After an error it is closed, since the
+// stream may stand in the middle of a packet.
+type Conn struct {
+	socket net.Conn
+	client *ch.Client
+}
+
+// Dial connects and logs in.
+func Dial(ctx context.Context, address string, o Options) (*Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{
+		Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3,
+	}}
+	socket, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{socket: socket}
+	err = c.guard(ctx, func(ctx context.Context) (err error) {
+		c.client, err = ch.Connect(ctx, socket, ch.Options{
+			User:        o.User,
+			Password:    o.Password,
+			Database:    "system", // any user may enter it, and "default" may have been dropped
+			ClientName:  "chute",
+			Compression: compression(o.Compression, socket),
+			ReadTimeout: ch.NoTimeout,
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func compression(name string, socket net.Conn) ch.Compression {
+	switch name {
+	case "none":
+		return ch.CompressionDisabled
+	case "lz4":
+		return ch.CompressionLZ4
+	case "zstd":
+		return ch.CompressionZSTD
+	}
+	if peer, ok := socket.RemoteAddr().(*net.TCPAddr); ok && peer.IP.IsLoopback() {
+		return ch.CompressionDisabled
+	}
+	return ch.CompressionLZ4
+}
+
+// Close may be called more than once, and from another goroutine.
+func (c *Conn) Close() { _ = c.socket.Close() }
+
+// guard runs one exchange and closes the socket when ctx ends: ch-go's own
+// timeouts do not interrupt a stall inside a packet.
+func (c *Conn) guard(ctx context.Context, exchange func(context.Context) error) error {
+	if ctx.Err() != nil {
+		c.Close()
+		return context.Cause(ctx)
+	}
+	stop := context.AfterFunc(ctx, c.Close)
+	err := exchange(context.WithoutCancel(ctx))
+	if !stop() {
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		return nil
+	}
+	c.Close()
+	if exception, ok := ch.AsException(err); ok {
+		return newServerError(exception)
+	}
+	return err
+}
+
+func (c *Conn) do(ctx context.Context, query ch.Query) error {
+	return c.guard(ctx, func(ctx context.Context) error { return c.client.Do(ctx, query) })
+}
+
+// Exec runs a statement that returns no rows. Settings that the server does
+// not know are ignored.
+func (c *Conn) Exec(ctx context.Context, query string, settings map[string]string) error {
+	return c.do(ctx, ch.Query{Body: query, Settings: wireSettings(settings, false)})
+}
+
+// Select returns the rows of a query whose every column is a String. With args,
+// each ? outside quotes takes the next one as a string literal.
+func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
+	body, err := bind(query, args)
+	if err != nil {
+		return nil, err
+	}
+	var result textRows
+	err = c.do(ctx, ch.Query{
+		Body:     body,
+		Result:   &result,
+		OnResult: func(context.Context, proto.Block) error { return nil },
+		Settings: wireSettings(map[string]string{"low_cardinality_allow_in_native_format": "0"}, false),
+	})
+	return result, err
+}
+
+type textRows [][]string
+
+func (t *textRows) DecodeResult(r *proto.Reader, version int, block proto.Block) error {
+	texts := make([]proto.ColStr, block.Columns)
+	columns := make(proto.Results, block.Columns)
+	for i := range columns {
+		columns[i].Data = &texts[i]
+	}
+	if err := columns.DecodeResult(r, version, block); err != nil {
+		return err
+	}
+	for row := range block.Rows {
+		values := make([]string, len(texts))
+		for i := range texts {
+			values[i] = texts[i].Row(row)
+		}
+		*t = append(*t, values)
+	}
+	return nil
+}
+
+func wireSettings(settings map[string]string, mustExist bool) []ch.Setting {
+	var wire []ch.Setting
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		wire = append(wire, ch.Setting{Key: name, Value: settings[name], Important: mustExist})
+	}
+	return wire
+}
+
+// ServerError is an exception that the server sent.
+type ServerError struct {
+	Code    int
+	Message string
+}
+
+func newServerError(e *ch.Exception) *ServerError {
+	return &ServerError{Code: int(e.Code), Message: firstLine(e.Message, e.Name)}
+}
+
+func (e *ServerError) Error() string {
+	if code := proto.Error(e.Code); code.IsAError() {
+		return fmt.Sprintf("ClickHouse error %d, %s: %s", e.Code, code.String(), e.Message)
+	}
+	return fmt.Sprintf("ClickHouse error %d: %s", e.Code, e.Message)
+}
+
+// Code returns the server's error code, or 0 if err did not come from the server.
+func Code(err error) int {
+	if server, ok := errors.AsType[*ServerError](err); ok {
+		return server.Code
+	}
+	return 0
+}

@@ -1,0 +1,107 @@
+// Package column holds rows in ClickHouse's Native layout, and converts values to
+// it exactly or not at all. It does no I/O and knows no record format: a decoder
+// hands it text, numbers and instants.
+package column
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+// Spec describes a column of a block.
+type Spec struct {
+	Name string
+	Type *chtype.Type
+	// Zone is the server's time zone, for times whose type names none. Nil means UTC.
+	Zone *time.Location
+	// HasDefault says that the column has a DEFAULT, so absence is recorded in Column.Absent.
+	HasDefault bool
+}
+
+// Block is a set of columns of equal length.
+type Block struct {
+	Columns []*Column
+}
+
+// NewBlock returns an empty block. Its error names every column of a type that cannot be held.
+func NewBlock(specs []Spec) (*Block, error) {
+	if len(specs) == 0 {
+		return nil, errors.New("a block needs at least one column")
+	}
+	b := &Block{Columns: make([]*Column, len(specs))}
+	faults := make([]error, len(specs))
+	for i, spec := range specs {
+		b.Columns[i], faults[i] = New(spec)
+	}
+	if err := errors.Join(faults...); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// New returns an empty column.
+func New(spec Spec) (*Column, error) {
+	if spec.Zone == nil {
+		spec.Zone = time.UTC
+	}
+	c, err := build(spec.Type, spec.Zone)
+	if err != nil {
+		return nil, fmt.Errorf("column %q of type %s: %w", spec.Name, spec.Type, err)
+	}
+	c.Name = spec.Name
+	if spec.HasDefault {
+		c.Absent = newPlain(&chtype.Type{Kind: chtype.UInt8})
+	}
+	return c, nil
+}
+
+// Rows returns the number of rows.
+func (b *Block) Rows() int { return b.Columns[0].Rows() }
+
+// Size returns the bytes in use. It visits every column, but no row.
+func (b *Block) Size() int { return b.footprint().used }
+
+// Capacity returns the bytes held, in use or not.
+func (b *Block) Capacity() int { return b.footprint().held }
+
+// Reset drops every row and keeps the memory.
+func (b *Block) Reset() { b.Truncate(0) }
+
+// Truncate keeps the first rows rows, and drops any value that is half written.
+func (b *Block) Truncate(rows int) {
+	for _, c := range b.Columns {
+		c.Truncate(rows)
+	}
+}
+
+type footprint struct{ used, held int }
+
+func (b *Block) footprint() footprint {
+	var f footprint
+	for _, c := range b.Columns {
+		c.measure(&f)
+	}
+	return f
+}
+
+func (c *Column) measure(f *footprint) {
+	f.used += len(c.data) + len(c.nulls) + 8*len(c.ends)
+	f.held += cap(c.data) + cap(c.nulls) + 8*cap(c.ends) + 4*cap(c.picks)
+	if d := c.dict; d != nil {
+		f.held += 4*(cap(d.slots)+cap(d.firstRows)) + 8*cap(d.hashes)
+		f.used += 12 * len(d.hashes)
+		d.values.measure(f)
+	}
+	for _, elem := range c.elems {
+		elem.measure(f)
+	}
+	if c.Absent != nil {
+		c.Absent.measure(f)
+	}
+	if c.spare != nil {
+		c.spare.measure(f)
+	}
+}

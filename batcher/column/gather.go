@@ -1,0 +1,188 @@
+package column
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// AppendRows appends the given rows of src, a column of the same type, with their
+// Absent marks. It only reads src, so several columns may gather from one at once.
+func (c *Column) AppendRows(src *Column, rows []uint32) {
+	if len(rows) == 0 {
+		return
+	}
+	switch c.layout {
+	case fixedLayout:
+		gatherFixed(&c.data, src.data, c.width, rows)
+	case stringLayout:
+		c.gatherStrings(src, rows)
+	case dictionaryLayout:
+		c.gatherKeys(src, rows)
+	case arrayLayout:
+		c.gatherArrays(src, rows)
+	case tupleLayout:
+		gatherFixed(&c.data, src.data, c.width, rows)
+		for i, elem := range c.elems {
+			elem.AppendRows(src.elems[i], rows)
+		}
+	}
+	if c.nullable && c.dict == nil {
+		gatherFixed(&c.nulls, src.nulls, 1, rows)
+	}
+	switch {
+	case c.Absent == nil:
+	case src.Absent == nil:
+		clear(extend(&c.Absent.data, len(rows)))
+	default:
+		c.Absent.AppendRows(src.Absent, rows)
+	}
+}
+
+// FillAbsent gives every absent row the value of the same row of values, a column
+// of the same type and length, and marks it present. What Raw and Fixed
+// returned before is void afterwards.
+func (c *Column) FillAbsent(values *Column) {
+	if c.AbsentRows() == 0 {
+		return
+	}
+	if c.spare == nil {
+		c.spare = c.emptyTwin()
+	}
+	marks := c.Absent.data
+	for row := 0; row < len(marks); {
+		run, mark := c.picks[:0], marks[row]
+		for ; row < len(marks) && marks[row] == mark; row++ {
+			run = append(run, uint32(row))
+		}
+		if c.picks = run; mark == 0 {
+			c.spare.AppendRows(c, run)
+		} else {
+			c.spare.AppendRows(values, run)
+		}
+	}
+	c.swapRows(c.spare)
+	c.spare.Reset()
+	clear(marks)
+}
+
+func (c *Column) emptyTwin() *Column {
+	twin := newPlain(c.Type.Unwrap())
+	twin.layout, twin.nullable = c.layout, c.nullable
+	if c.dict != nil {
+		twin.width, twin.dict = 1, newDictionary(twin.Type, c.nullable)
+	}
+	for _, elem := range c.elems {
+		twin.elems = append(twin.elems, elem.emptyTwin())
+	}
+	return twin
+}
+
+// swapRows leaves every inner column where it is, since decoders point at them.
+func (c *Column) swapRows(other *Column) {
+	c.storage, other.storage = other.storage, c.storage
+	for i, elem := range c.elems {
+		elem.swapRows(other.elems[i])
+	}
+}
+
+// extend lengthens a buffer by n items and returns them, uninitialised.
+func extend[T any](buffer *[]T, n int) []T {
+	length := len(*buffer)
+	if n > cap(*buffer)-length {
+		// Append alone grows large buffers by a quarter, and so copies each byte five times.
+		*buffer = slices.Grow(*buffer, max(n, length/2))
+	}
+	*buffer = (*buffer)[:length+n]
+	return (*buffer)[length:]
+}
+
+func gatherFixed(dst *[]byte, src []byte, width int, rows []uint32) {
+	out := extend(dst, width*len(rows))
+	switch width {
+	case 1:
+		gatherCells[[1]byte](out, src, rows)
+	case 2:
+		gatherCells[[2]byte](out, src, rows)
+	case 4:
+		gatherCells[[4]byte](out, src, rows)
+	case 8:
+		gatherCells[[8]byte](out, src, rows)
+	case 16:
+		gatherCells[[16]byte](out, src, rows)
+	default:
+		for i, row := range rows {
+			copy(out[i*width:], src[int(row)*width:][:width])
+		}
+	}
+}
+
+type cell interface {
+	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
+}
+
+func gatherCells[T cell](dst, src []byte, rows []uint32) {
+	out, in := cells[T](dst)[:len(rows)], cells[T](src)
+	for i, row := range rows {
+		out[i] = in[row]
+	}
+}
+
+// cells views bytes as arrays of bytes, which need no alignment.
+func cells[T cell](data []byte) []T {
+	var one T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/len(one))
+}
+
+func (c *Column) gatherStrings(src *Column, rows []uint32) {
+	ends, end := extend(&c.ends, len(rows)), len(c.data)
+	for i, row := range rows {
+		end += src.ends[row] - src.stringStart(int(row))
+		ends[i] = end
+	}
+	out := extend(&c.data, end-len(c.data))
+	for _, row := range rows {
+		out = out[copy(out, src.data[src.stringStart(int(row)):src.ends[row]]):]
+	}
+}
+
+func (c *Column) gatherArrays(src *Column, rows []uint32) {
+	items, before := c.picks[:0], c.elems[0].Rows()
+	for _, row := range rows {
+		for item, to := src.Span(int(row)); item < to; item++ {
+			items = append(items, uint32(item))
+		}
+		c.put(uint64(before + len(items)))
+	}
+	c.picks = items
+	for i, elem := range c.elems {
+		elem.AppendRows(src.elems[i], items)
+	}
+}
+
+func (c *Column) gatherKeys(src *Column, rows []uint32) {
+	distinct := len(src.dict.hashes)
+	if distinct > 16*len(rows) {
+		// Clearing a table of translations would cost more than it saves.
+		for _, row := range rows {
+			c.appendKey(c.translate(src, src.key(int(row))))
+		}
+		return
+	}
+	c.picks = c.picks[:0]
+	translated := extend(&c.picks, distinct) // our key+1 by src's key, or 0
+	clear(translated)
+	for _, row := range rows {
+		key := src.key(int(row))
+		if translated[key] == 0 {
+			translated[key] = c.translate(src, key) + 1
+		}
+		c.appendKey(translated[key] - 1)
+	}
+}
+
+func (c *Column) translate(src *Column, key uint32) uint32 {
+	if c.nullable && key == nullKey {
+		return nullKey
+	}
+	return c.dict.intern(src.dict.values.Raw(int(key)), c)
+}

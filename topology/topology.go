@@ -1,6 +1,6 @@
 // Package topology describes a ClickHouse cluster: its shards, their replicas,
 // which replica to prefer, and how a node proves the shard it belongs to.
-// It knows nothing of tables and opens no connections; it asks through a Querier.
+// It opens no connections; it asks through a Querier.
 package topology
 
 import (

@@ -33,6 +33,7 @@ type Target struct {
 	Key          string // empty with one shard or Broadcast
 	Broadcast    bool
 	Columns      []Column       // of Table, in its order
+	LocalOnly    []Column       // of Local but not of Table; PartitionKey may use them
 	PartitionKey string         // of Local
 	Zone         *time.Location // the servers'
 	Shards       []ShardTables  // parallel to Cluster.Shards
@@ -44,7 +45,8 @@ type Target struct {
 }
 
 // Column is a column of the configured table. A kind is empty, DEFAULT,
-// MATERIALIZED, ALIAS or EPHEMERAL.
+// MATERIALIZED, ALIAS or EPHEMERAL. A computed column that the local table lacks
+// has the LocalKind ALIAS, as nothing can be sent for it.
 type Column struct {
 	Name    string
 	Type    string // in the local table: the type on the wire
@@ -76,6 +78,7 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.err.Error() }
+
 func (r *Refusal) Unwrap() error { return r.err }
 
 func refuse(format string, args ...any) error {

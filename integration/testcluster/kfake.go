@@ -1,0 +1,120 @@
+package testcluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// fakeBroker is kfake inside this process.
+type fakeBroker struct {
+	*site
+	options []kfake.Opt
+	cluster atomic.Pointer[kfake.Cluster]
+
+	mu     sync.Mutex
+	thawed chan struct{} // nil unless frozen
+}
+
+func newFakeBroker(b *Broker, site *site, o BrokerOptions) *fakeBroker {
+	f := &fakeBroker{site: site}
+	f.options = append([]kfake.Opt{
+		kfake.Ports(b.port),
+		kfake.DataDir(site.path("data")),
+		kfake.GroupMinSessionTimeout(minSessionTimeout),
+		kfake.BrokerConfigs(o.Config),
+		kfake.ListenFn(func(network, address string) (net.Listener, error) {
+			listener, err := net.Listen(network, address)
+			return fakeListener{Listener: listener, broker: f, listedPort: b.listedPort}, err
+		}),
+	}, o.Kfake...)
+	return f
+}
+
+func (f *fakeBroker) Restart(context.Context) error {
+	f.Kill()
+	cluster, err := kfake.NewCluster(f.options...)
+	if err != nil {
+		return fmt.Errorf("start kfake: %w", err)
+	}
+	f.cluster.Store(cluster)
+	return nil
+}
+
+func (f *fakeBroker) Kill() {
+	if cluster := f.cluster.Load(); cluster != nil {
+		cluster.Close()
+	}
+	f.Thaw()
+}
+
+func (f *fakeBroker) Freeze() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.thawed == nil {
+		f.thawed = make(chan struct{})
+	}
+}
+
+func (f *fakeBroker) Thaw() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.thawed != nil {
+		close(f.thawed)
+		f.thawed = nil
+	}
+}
+
+func (f *fakeBroker) awaitThaw() {
+	f.mu.Lock()
+	thawed := f.thawed
+	f.mu.Unlock()
+	if thawed != nil {
+		<-thawed
+	}
+}
+
+func (f *fakeBroker) tail() string { return "" }
+
+func (f *fakeBroker) close() {
+	f.Kill()
+	f.release()
+}
+
+type fakeListener struct {
+	net.Listener
+	broker     *fakeBroker
+	listedPort int
+}
+
+// Addr is what kfake advertises.
+func (l fakeListener) Addr() net.Addr {
+	return &net.TCPAddr{IP: net.ParseIP(loopback), Port: l.listedPort}
+}
+
+func (l fakeListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return freezableConn{Conn: conn, broker: l.broker}, nil
+}
+
+type freezableConn struct {
+	net.Conn
+	broker *fakeBroker
+}
+
+func (c freezableConn) Read(p []byte) (int, error) {
+	defer c.broker.awaitThaw()
+	return c.Conn.Read(p)
+}
+
+func (c freezableConn) Write(p []byte) (int, error) {
+	c.broker.awaitThaw()
+	return c.Conn.Write(p)
+}

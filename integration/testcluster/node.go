@@ -1,0 +1,92 @@
+package testcluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/chute-ingest/chute/integration/testcluster/proxy"
+)
+
+// Node is one ClickHouse server. Queries may run concurrently with anything;
+// calls that restart one node must not overlap.
+type Node struct {
+	*server
+	Shard, Replica int          // counted from 0
+	Proxy          *proxy.Proxy // in front of the native port; nil unless Options.Proxied
+
+	cluster *Cluster
+	layouts []Layout
+	users   []User
+
+	nativePort, httpPort, interserverPort int
+	listedPort                            int // the proxy's, or else nativePort
+}
+
+func (c *Cluster) addNode(shard, replica int, launch launcher, layouts []Layout) error {
+	server, err := newServer(fmt.Sprintf("s%dr%d", shard+1, replica+1))
+	if err != nil {
+		return err
+	}
+	n := &Node{server: server, Shard: shard, Replica: replica, cluster: c, layouts: layouts, users: c.options.Users}
+	c.Nodes = append(c.Nodes, n)
+	c.Shards[shard] = append(c.Shards[shard], n)
+
+	n.command = func() *exec.Cmd {
+		cmd := launch(n.path("config.xml"), n.path("data"))
+		cmd.Dir = n.dir
+		// The embedded engine ignores the timezone setting.
+		cmd.Env = append(cmd.Environ(), "TZ="+c.options.TimeZone)
+		return cmd
+	}
+	n.ready = func(ctx context.Context) error { return n.Exec(ctx, "SELECT 1") }
+	if err := n.reserve(&n.nativePort, &n.httpPort, &n.interserverPort); err != nil {
+		return err
+	}
+	n.listedPort = n.nativePort
+	if c.options.Proxied {
+		n.Proxy, n.listedPort, err = n.proxyTo(n.nativePort)
+	}
+	return err
+}
+
+// Address is the native-protocol address that the cluster definitions list: the
+// proxy's if there is one.
+func (n *Node) Address() string { return address(n.listedPort) }
+
+// DirectAddress is the node's own native-protocol address.
+func (n *Node) DirectAddress() string { return address(n.nativePort) }
+
+// HTTPAddress is the host and port of the HTTP interface, which has no proxy.
+func (n *Node) HTTPAddress() string { return address(n.httpPort) }
+
+// Replace puts a node without tables or data in this one's place, as after the
+// loss of a disk. ZooKeeper still lists the old replica.
+func (n *Node) Replace(ctx context.Context) error {
+	n.Kill()
+	if err := os.RemoveAll(n.path("data")); err != nil {
+		return err
+	}
+	return n.Restart(ctx)
+}
+
+// Redefine replaces all cluster definitions on this node alone, as in the middle
+// of a rollout. It restarts the node: the embedded engine cannot reload.
+func (n *Node) Redefine(ctx context.Context, layouts ...Layout) error {
+	n.layouts = layouts
+	return n.configureAndStart(ctx)
+}
+
+// SetUsers replaces the accounts of Options.Users, and restarts the node.
+func (n *Node) SetUsers(ctx context.Context, users ...User) error {
+	n.users = users
+	return n.configureAndStart(ctx)
+}
+
+func (n *Node) configureAndStart(ctx context.Context) error {
+	if err := n.writeConfig(); err != nil {
+		return err
+	}
+	return n.Restart(ctx)
+}

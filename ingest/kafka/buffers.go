@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"errors"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// errOverBudget makes franz-go keep what it has of an answer and fetch the rest again.
+var errOverBudget = errors.New("the fetch buffers are full")
+
+// buffers reuses a reader's memory, and bounds it when records suddenly
+// compress far better than the fetch size was chosen for.
+type buffers struct {
+	limit int64
+	held  atomic.Int64
+	// ratio is the last batch's compression ratio, in sixteenths.
+	ratio atomic.Int64
+
+	codecs  kgo.Decompressor
+	bytes   slicePool[byte]
+	records slicePool[kgo.Record]
+}
+
+func newBuffers(limit int) *buffers {
+	b := &buffers{limit: int64(limit)}
+	b.ratio.Store(4 * 16)
+	b.codecs = kgo.DefaultDecompressor(uncounted{b})
+	return b
+}
+
+func (b *buffers) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if b.held.Load() > b.limit {
+		return nil, errOverBudget
+	}
+	out, err := b.codecs.Decompress(src, codec)
+	if err != nil {
+		return nil, err
+	}
+	b.held.Add(int64(cap(out)))
+	b.ratio.Store(int64(len(out))*16/int64(max(len(src), 1)) + 1)
+	return out, nil
+}
+
+func (b *buffers) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+	return b.bytes.get(int(min(int64(len(compressed))*b.ratio.Load()/15, b.limit/8)))
+}
+
+func (b *buffers) PutDecompressBytes(used []byte) {
+	b.held.Add(-int64(cap(used)))
+	b.bytes.put(used)
+}
+
+func (b *buffers) GetRecords(n int) []kgo.Record { return b.records.get(n) }
+
+func (b *buffers) PutRecords(used []kgo.Record) { b.records.put(used) }
+
+// uncounted is the codecs' view: what they give back after a fault was never counted as held.
+type uncounted struct{ *buffers }
+
+func (u uncounted) PutDecompressBytes(unused []byte) { u.bytes.put(unused) }
+
+// slicePool keeps slices by size, four classes to a doubling: franz-go clears a
+// slice's whole capacity, so a large one must not serve a small batch.
+type slicePool[T any] [4 * bits.UintSize]sync.Pool
+
+func (p *slicePool[T]) get(n int) []T {
+	class := sizeClass(max(n, 5)-1) + 1
+	if kept, ok := p[class].Get().(*[]T); ok {
+		return (*kept)[:0]
+	}
+	return make([]T, 0, (4+class%4)<<(class/4))
+}
+
+func (p *slicePool[T]) put(s []T) {
+	if cap(s) >= 4 {
+		p[sizeClass(cap(s))].Put(&s)
+	}
+}
+
+// sizeClass is the largest class whose slices hold no more than n, which is at least 4.
+func sizeClass(n int) int {
+	shift := bits.Len(uint(n)) - 3
+	return 4*shift + n>>shift - 4
+}

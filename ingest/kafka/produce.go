@@ -1,0 +1,133 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// groupBytes keeps a request of many records below a topic's default size limit.
+	groupBytes = 512 << 10
+	// largestRecord lets the broker judge a large record, by its compressed size.
+	largestRecord       = 96 << 20
+	defaultMessageBytes = 1 << 20
+)
+
+func producerOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.GzipCompression()),
+		kgo.ProducerBatchMaxBytes(largestRecord),
+		kgo.ProducerLinger(0),
+		// Dead letters may repeat, and an idempotent write cannot be given up.
+		kgo.DisableIdempotentWrite(),
+	}
+}
+
+// Produce returns once all in-sync replicas hold the records. After an error
+// any of them may have been stored. It does not change the records.
+func (c *Client) Produce(ctx context.Context, records []*kgo.Record) error {
+	for len(records) > 0 {
+		var group []*kgo.Record
+		for size := 0; len(records) > 0; records = records[1:] {
+			if size += RecordSize(records[0]); size > groupBytes && len(group) > 0 {
+				break
+			}
+			own := *records[0]
+			group = append(group, &own)
+		}
+		if err := c.produceGroup(ctx, group); err != nil {
+			return fmt.Errorf("write to topic %s: %w", group[0].Topic, err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) produceGroup(ctx context.Context, group []*kgo.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	results := make(chan error, len(group))
+	for _, record := range group {
+		c.requests.Produce(ctx, record, func(_ *kgo.Record, err error) { results <- err })
+	}
+	for range group {
+		select {
+		case err := <-results:
+			if errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition) {
+				c.requests.PurgeTopicsFromProducing(group[0].Topic) // it may come back with another id
+			}
+			if errors.Is(err, kerr.MessageTooLarge) {
+				return fmt.Errorf("raise its max.message.bytes: %w", err)
+			}
+			if err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// RecordSize is about what a record takes, in memory or uncompressed.
+func RecordSize(r *kgo.Record) int {
+	size := recordOverhead + len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		size += 48 + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+// EnsureArchive makes sure that a topic can keep copies of the pipeline's
+// records. One that it creates keeps them for ever.
+func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
+	existing, err := c.Topics(ctx, []string{topic})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, exists := existing[topic]; exists {
+		for _, policy := range c.topicSetting(ctx, "cleanup.policy", topic) {
+			if strings.Contains(policy, "compact") {
+				return fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
+			}
+		}
+		return nil
+	}
+	limit := defaultMessageBytes
+	for _, text := range c.topicSetting(ctx, "max.message.bytes", c.options.Topics...) {
+		if n, err := strconv.Atoi(text); err == nil {
+			limit = max(limit, n)
+		}
+	}
+	_, err = c.admin.CreateTopic(ctx, 1, -1, map[string]*string{
+		"cleanup.policy":    new("delete"),
+		"retention.ms":      new("-1"),
+		"retention.bytes":   new("-1"),
+		"max.message.bytes": new(strconv.Itoa(min(2*limit, largestRecord))),
+	}, topic)
+	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		return fmt.Errorf("topic %s does not exist, and creating it failed: %w", topic, err)
+	}
+	return nil
+}
+
+// topicSetting returns the values that this principal may read.
+func (c *Client) topicSetting(ctx context.Context, name string, topics ...string) []string {
+	described, _ := c.admin.DescribeTopicConfigs(ctx, topics...)
+	var values []string
+	for _, topic := range described {
+		for _, setting := range topic.Configs {
+			if setting.Key == name {
+				values = append(values, setting.MaybeValue())
+			}
+		}
+	}
+	return values
+}

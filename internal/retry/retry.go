@@ -1,0 +1,107 @@
+// Package retry waits out a fault for as long as it lasts, and keeps it visible meanwhile.
+package retry
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 3 * time.Second
+	// A fault that lasts is logged this often, with a count.
+	reminderInterval = 30 * time.Second
+)
+
+// Waiter paces the attempts of one goroutine. Any goroutine may call Problem.
+type Waiter struct {
+	log     *slog.Logger
+	pauses  *backoff.ExponentialBackOff
+	problem atomic.Pointer[string]
+
+	failures int
+	since    time.Time
+	loggedAt map[string]time.Time
+}
+
+// New returns a Waiter that reports to log.
+func New(log *slog.Logger) *Waiter {
+	return &Waiter{log: log, loggedAt: map[string]time.Time{}, pauses: backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(firstPause),
+		backoff.WithMaxInterval(longestPause),
+		backoff.WithMaxElapsedTime(0),
+	)}
+}
+
+// Wait records a failed attempt and pauses, with jitter, before the next. It
+// fails only when ctx ends.
+func (w *Waiter) Wait(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	now, problem := time.Now(), cause.Error()
+	if w.failures++; w.failures == 1 {
+		w.since = now
+	}
+	w.problem.Store(&problem)
+	for logged, at := range w.loggedAt {
+		if now.Sub(at) >= reminderInterval {
+			delete(w.loggedAt, logged)
+		}
+	}
+	if _, recent := w.loggedAt[problem]; !recent {
+		w.loggedAt[problem] = now
+		w.log.Warn("waiting", "cause", problem, "attempts", w.failures, "for", now.Sub(w.since).Round(time.Second))
+	}
+	return Sleep(ctx, w.pauses.NextBackOff())
+}
+
+// Succeeded ends the current wait, if there is one.
+func (w *Waiter) Succeeded() {
+	if w.failures == 0 {
+		return
+	}
+	w.log.Info("resumed", "attempts", w.failures, "after", time.Since(w.since).Round(time.Millisecond))
+	w.failures = 0
+	w.problem.Store(nil)
+	w.pauses.Reset()
+	clear(w.loggedAt)
+}
+
+// Do repeats attempt until it succeeds or ctx ends.
+func (w *Waiter) Do(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil {
+			w.Succeeded()
+			return nil
+		}
+		if err := w.Wait(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Problem says what is being waited for, or is empty.
+func (w *Waiter) Problem() string {
+	if problem := w.problem.Load(); problem != nil {
+		return *problem
+	}
+	return ""
+}
+
+// Sleep pauses for d, and fails if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

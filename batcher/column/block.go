@@ -77,6 +77,20 @@ func (b *Block) Truncate(rows int) {
 	}
 }
 
+// ZeroSize returns about how many bytes a row without a value takes.
+func (c *Column) ZeroSize() int {
+	size := max(c.size, c.width) + 1
+	if c.layout == stringLayout {
+		size += 8
+	}
+	if c.layout == tupleLayout {
+		for _, elem := range c.elems {
+			size += elem.ZeroSize()
+		}
+	}
+	return size
+}
+
 type footprint struct{ used, held int }
 
 func (b *Block) footprint() footprint {

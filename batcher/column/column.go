@@ -34,8 +34,8 @@ type Column struct {
 	elems    []*Column
 
 	// Absent is nil without Spec.HasDefault. Else it is a UInt8 column with 1 where
-	// the row takes the DEFAULT; the value there is the type's zero. AppendRows,
-	// FillAbsent and Truncate maintain it; whoever appends single values appends to it too.
+	// the row takes the DEFAULT; the value there is the type's zero. Whoever appends
+	// a single value calls MarkPresent.
 	Absent *Column
 	Name   string
 	// Type is the type as declared.
@@ -76,7 +76,7 @@ func build(t *chtype.Type, zone *time.Location) (*Column, error) {
 		}
 	default:
 	}
-	c.zone = zone
+	c.conversion = newConversion(value, zone)
 	for _, elem := range elems {
 		inner, err := build(elem, zone)
 		if err != nil {
@@ -95,7 +95,7 @@ func build(t *chtype.Type, zone *time.Location) (*Column, error) {
 
 // newPlain makes a column of an unwrapped type, without the columns inside it.
 func newPlain(t *chtype.Type) *Column {
-	c := &Column{Type: t, kind: t.Kind, size: t.Width(), conversion: newConversion(t)}
+	c := &Column{Type: t, kind: t.Kind, size: t.Width()}
 	c.width, c.zero = c.size, make([]byte, c.size)
 	switch t.Kind {
 	case chtype.String:
@@ -196,7 +196,7 @@ func (c *Column) stringStart(row int) int {
 func (c *Column) AppendRaw(value []byte) {
 	switch c.layout {
 	case dictionaryLayout:
-		c.appendKey(c.dict.intern(value, c))
+		c.appendKey(c.intern(value))
 		return
 	case stringLayout:
 		c.data = binary.AppendUvarint(c.data, uint64(len(value)))
@@ -266,6 +266,31 @@ func (c *Column) AppendZero() {
 	}
 	if c.nullable {
 		c.nulls[len(c.nulls)-1] = 1
+	}
+}
+
+// AppendAbsent appends a row that has no value: it takes the DEFAULT, if there is one.
+func (c *Column) AppendAbsent() {
+	c.AppendZero()
+	if c.Absent != nil {
+		c.Absent.data = append(c.Absent.data, 1)
+	}
+}
+
+// AppendNull appends an explicit null: NULL if the column is nullable, else an absent row.
+func (c *Column) AppendNull() {
+	if !c.nullable {
+		c.AppendAbsent()
+		return
+	}
+	c.AppendZero()
+	c.MarkPresent()
+}
+
+// MarkPresent records that the value just appended does not take the DEFAULT.
+func (c *Column) MarkPresent() {
+	if c.Absent != nil {
+		c.Absent.data = append(c.Absent.data, 0)
 	}
 }
 

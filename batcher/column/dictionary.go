@@ -59,19 +59,22 @@ func (d *dictionary) home(hash uint64) int {
 
 func (d *dictionary) next(slot int) int { return (slot + 1) & (len(d.slots) - 1) }
 
-// intern returns the key of value, adding it for owner's next row if it is new.
-func (d *dictionary) intern(value []byte, owner *Column) uint32 {
+func (d *dictionary) find(value []byte) (key uint32, found bool) {
 	hash := d.hash(value)
 	for slot := d.home(hash); d.slots[slot] != 0; slot = d.next(slot) {
 		key := d.slots[slot] - 1
 		if d.hashes[key] == hash && (hash < longHash || bytes.Equal(d.values.Raw(int(key)), value)) {
-			return key
+			return key, true
 		}
 	}
+	return 0, false
+}
+
+func (d *dictionary) add(value []byte, row int) uint32 {
 	key := len(d.hashes)
 	d.values.AppendRaw(value)
-	d.hashes = append(d.hashes, hash)
-	d.firstRows = append(d.firstRows, uint32(owner.Rows()))
+	d.hashes = append(d.hashes, d.hash(value))
+	d.firstRows = append(d.firstRows, uint32(row))
 	if 4*key > len(d.slots) {
 		d.slots = make([]uint32, 2*len(d.slots))
 		for old := d.reserved; old < key; old++ {
@@ -79,9 +82,6 @@ func (d *dictionary) intern(value []byte, owner *Column) uint32 {
 		}
 	}
 	d.place(key)
-	if key>>(8*owner.width) != 0 {
-		owner.widenKeys()
-	}
 	return uint32(key)
 }
 
@@ -106,6 +106,17 @@ func (d *dictionary) forgetFrom(row int) {
 	}
 	d.hashes, d.firstRows = d.hashes[:keep], d.firstRows[:keep]
 	d.values.Truncate(keep)
+}
+
+// intern returns the key of value, adding it for the next row if it is new.
+func (c *Column) intern(value []byte) uint32 {
+	key, found := c.dict.find(value)
+	if !found {
+		if key = c.dict.add(value, c.Rows()); key>>(8*c.width) != 0 {
+			c.widenKeys()
+		}
+	}
+	return key
 }
 
 func (c *Column) key(row int) uint32 { return keyAt(c.data, c.width, row) }

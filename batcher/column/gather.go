@@ -184,5 +184,5 @@ func (c *Column) translate(src *Column, key uint32) uint32 {
 	if c.nullable && key == nullKey {
 		return nullKey
 	}
-	return c.dict.intern(src.dict.values.Raw(int(key)), c)
+	return c.intern(src.dict.values.Raw(int(key)))
 }

@@ -1,0 +1,233 @@
+package column
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+var (
+	errNotTime   = errors.New("not a date or time that starts with the year, such as 2024-04-02 03:59:00, nor an epoch")
+	errNoSuchDay = errors.New("no such date or time of day")
+	errSkipped   = errors.New("the clocks skipped that time in the column's zone")
+	errAmbiguous = errors.New("eight digits may be a date or an epoch; write the date with dashes")
+)
+
+const (
+	secondsPerDay = 86400
+	nanosDigits   = 9
+	// The years that Date32 and DateTime64 cover on every server.
+	firstYear, lastYear = 1900, 2299
+)
+
+// calendar is what a column needs to convert times.
+type calendar struct {
+	zone *time.Location
+	// The range of the stored value: days, seconds or ticks.
+	earliest, latest int64
+	// A stretch of time, in epoch seconds, throughout which the zone has one offset.
+	from, until, offset int64
+}
+
+func newCalendar(t *chtype.Type, zone *time.Location) calendar {
+	k := calendar{zone: zone}
+	switch t.Kind {
+	case chtype.Date:
+		k.latest = math.MaxUint16
+	case chtype.Date32:
+		k.earliest, k.latest = epochDay(firstYear, 1, 1), epochDay(lastYear, 12, 31)
+	case chtype.DateTime:
+		k.latest = math.MaxUint32
+	case chtype.DateTime64:
+		ticks := int64(powersOfTen[t.Scale])
+		k.earliest = time.Date(firstYear, 1, 1, 0, 0, 0, 0, zone).Unix() * ticks
+		k.latest = math.MaxInt64
+		if t.Scale < nanosDigits {
+			k.latest = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, zone).Unix()*ticks - 1
+		}
+	default:
+	}
+	return k
+}
+
+// offsetAt returns the zone's offset at an instant.
+func (k *calendar) offsetAt(seconds int64) int64 {
+	if seconds < k.from || seconds >= k.until {
+		at := time.Unix(seconds, 0).In(k.zone)
+		_, offset := at.Zone()
+		from, until := at.ZoneBounds()
+		k.from, k.until, k.offset = from.Unix(), until.Unix(), int64(offset)
+		if until.IsZero() {
+			k.until = math.MaxInt64
+		}
+	}
+	return k.offset
+}
+
+// instantOf returns when the zone's clocks showed wall. If they showed it twice it
+// is the first time, as on the server.
+func (k *calendar) instantOf(wall int64) (seconds int64, exists bool) {
+	for _, near := range [2]int64{wall - secondsPerDay, wall + secondsPerDay} {
+		if offset := k.offsetAt(near); k.offsetAt(wall-offset) == offset {
+			return wall - offset, true
+		}
+	}
+	return 0, false
+}
+
+// epochDay returns the days from 1970-01-01 to a date of the years 0 to 9999.
+func epochDay(year, month, day int) int64 {
+	// Years that start in March end with the leap day. 400 more keep them positive.
+	y, m := uint32(year+400), uint32(month)
+	if m <= 2 {
+		y, m = y-1, m+12
+	}
+	const daysTo1970 = 146097 + 719468
+	return int64(365*y+y/4-y/100+y/400+(153*(m-3)+2)/5) + int64(day-1) - daysTo1970
+}
+
+func isDate(year, month, day int) bool {
+	return month >= 1 && month <= 12 && day >= 1 &&
+		(day <= 28 || epochDay(year, month, day) < epochDay(year, month+1, 1))
+}
+
+func (c *Column) isTime() bool { return c.kind >= chtype.Date && c.kind <= chtype.DateTime64 }
+
+func (c *Column) isDay() bool { return c.kind == chtype.Date || c.kind == chtype.Date32 }
+
+// AppendTime appends an instant, cut to the column's precision. For a Date it is
+// the day on which the instant falls in the column's zone.
+func (c *Column) AppendTime(t time.Time) error {
+	if !c.isTime() {
+		return errIsTime
+	}
+	return c.appendInstant(t.Unix(), uint32(t.Nanosecond()))
+}
+
+func (c *Column) appendInstant(seconds int64, nanos uint32) error {
+	// Wider than any column's range, and narrow enough for the sums below.
+	const bound = 1 << 34
+	if seconds < -bound || seconds > bound {
+		return errRange
+	}
+	if c.isDay() {
+		return c.appendStored((seconds+c.offsetAt(seconds)+bound*secondsPerDay)/secondsPerDay - bound)
+	}
+	if c.scale == nanosDigits && (seconds > math.MaxInt64/int64(1e9) || seconds < math.MinInt64/int64(1e9)) {
+		return errRange
+	}
+	// A sum that wraps here comes out before the earliest time.
+	return c.appendStored(seconds*int64(powersOfTen[c.scale]) + int64(nanos/uint32(powersOfTen[nanosDigits-c.scale])))
+}
+
+func (c *Column) appendStored(v int64) error {
+	if v < c.earliest || v > c.latest {
+		return errRange
+	}
+	c.AppendBits(uint64(v))
+	return nil
+}
+
+// epochDigits returns how many of a whole epoch's digits are fractions of a second.
+func epochDigits(epoch uint64) int {
+	switch {
+	case epoch < 1e11:
+		return 0
+	case epoch < 1e14:
+		return 3
+	case epoch < 1e17:
+		return 6
+	}
+	return nanosDigits
+}
+
+// For a Date, smaller numbers count days, and those between the two are YYYYMMDD.
+const eightDigits, nineDigits = 1e7, 1e8
+
+func (c *Column) appendEpoch(negative bool, epoch uint64) error {
+	digits := epochDigits(epoch)
+	switch {
+	case c.isDay() && epoch < eightDigits:
+		return c.appendStored(signed(negative, epoch))
+	case c.isDay() && epoch < nineDigits && !negative:
+		year, month, day := int(epoch/1e4), int(epoch/100%100), int(epoch%100)
+		if !isDate(year, month, day) {
+			return errNoSuchDay
+		}
+		return c.appendStored(epochDay(year, month, day))
+	case !c.isDay() && digits == c.scale && epoch <= math.MaxInt64:
+		return c.appendStored(signed(negative, epoch))
+	}
+	unit := powersOfTen[digits]
+	return c.appendSince1970(negative, epoch/unit, epoch%unit*powersOfTen[nanosDigits-digits])
+}
+
+func (c *Column) appendEpochNumber(n *number) error {
+	whole, exact, fits := n.scaled(0)
+	switch {
+	case !fits || whole.exceeds(&uint256{math.MaxUint64}):
+		return errRange
+	case exact:
+		return c.appendEpoch(n.negative, whole[0])
+	case c.isDay() && whole[0] < nineDigits:
+		return errFraction
+	}
+	nanos, _, _ := n.scaled(nanosDigits - epochDigits(whole[0]))
+	fraction := nanos.divide(1e9)
+	return c.appendSince1970(n.negative, nanos[0], fraction)
+}
+
+func (c *Column) appendSince1970(negative bool, seconds, nanos uint64) error {
+	if negative && nanos > 0 {
+		seconds, nanos = seconds+1, 1e9-nanos
+	}
+	return c.appendInstant(signed(negative, seconds), uint32(nanos))
+}
+
+func signed(negative bool, magnitude uint64) int64 {
+	if negative {
+		return -int64(magnitude)
+	}
+	return int64(magnitude)
+}
+
+func (c *Column) appendTimeText(text []byte) error {
+	var t civilTime
+	if !t.parse(text) {
+		err := c.AppendNumber(text)
+		if errors.Is(err, errNotNumber) {
+			return errNotTime
+		}
+		return err
+	}
+	valid := isDate(t.year, t.month, t.day) && t.hour < 24 && t.minute < 60 && t.second < 60
+	if len(text) == len("20240402") && allDigits(text) && !c.isDay() {
+		if valid && t.year >= firstYear && t.year <= lastYear {
+			return errAmbiguous
+		}
+		return c.AppendNumber(text)
+	}
+	if !valid {
+		return errNoSuchDay
+	}
+	day := epochDay(t.year, t.month, t.day)
+	wall := day*secondsPerDay + int64(t.hour*3600+t.minute*60+t.second)
+	switch {
+	case t.hasOffset:
+		return c.appendInstant(wall-int64(t.offset), t.nanos)
+	case c.isDay():
+		return c.appendStored(day)
+	}
+	seconds, exists := c.instantOf(wall)
+	if !exists && !t.hasClock {
+		// Where the clocks skip midnight, the day starts when they jump.
+		seconds = wall - c.offsetAt(wall-secondsPerDay)
+		exists = seconds+c.offsetAt(seconds) < wall+secondsPerDay
+	}
+	if !exists {
+		return errSkipped
+	}
+	return c.appendInstant(seconds, t.nanos)
+}

@@ -1,0 +1,150 @@
+package decode_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode"
+)
+
+const (
+	eventColumns = "event_id UInt64; event_time DateTime64(3); tenant_id UInt32; user_id UInt64; session_id UUID; " +
+		"event LowCardinality(String); country LowCardinality(String); device LowCardinality(String); " +
+		"url String; user_agent String; status UInt16; duration_ms UInt32; amount Float64; tags Array(String)"
+	stagedRows = 2048
+)
+
+func eventFields(random *rand.Rand) []string {
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	return []string{
+		fmt.Sprintf(`"event_id":%d`, 1e6+random.IntN(3e6)),
+		fmt.Sprintf(`"event_time":"2024-04-02 03:%02d:%02d.%03d"`, random.IntN(60), random.IntN(60), random.IntN(1000)),
+		fmt.Sprintf(`"tenant_id":%d`, random.IntN(1000)),
+		fmt.Sprintf(`"user_id":%d`, random.IntN(5e6)),
+		fmt.Sprintf(`"session_id":"%08x-%04x-4000-8000-%012x"`, random.Uint32(), random.IntN(1<<16), random.Int64N(1<<48)),
+		fmt.Sprintf(`"event":%q`, pick("page_view", "click", "purchase", "add_to_cart", "search")),
+		fmt.Sprintf(`"country":%q`, pick("US", "DE", "FR", "BR", "IN", "JP", "GB", "NL")),
+		fmt.Sprintf(`"device":%q`, pick("desktop", "mobile", "tablet")),
+		fmt.Sprintf(`"url":"https://shop.example.com/catalog/item/%d?ref=campaign-%d"`, random.IntN(1e6), random.IntN(100)),
+		fmt.Sprintf(`"user_agent":"Mozilla/5.0 (%s) AppleWebKit/537.36 Chrome/124.0"`,
+			pick("Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X 10_15_7", "X11; Linux x86_64")),
+		`"status":` + pick("200", "200", "200", "404", "500"),
+		fmt.Sprintf(`"duration_ms":%d`, random.IntN(5000)),
+		fmt.Sprintf(`"amount":%.2f`, random.Float64()*500),
+		fmt.Sprintf(`"tags":[%q,%q]`, pick("new", "sale", "promo"), pick("a", "beta", "web")),
+	}
+}
+
+type workload struct {
+	name, columns string
+	fields        func(*rand.Rand) []string
+}
+
+func workloads() []workload {
+	var wide []string
+	for i := range 200 {
+		wide = append(wide, fmt.Sprintf("attribute_%d %s", i, []string{"UInt32", "String", "Nullable(Float64)", "LowCardinality(String)"}[i%4]))
+	}
+	return []workload{
+		{"events", eventColumns, eventFields},
+		{"changing order", eventColumns, func(random *rand.Rand) []string {
+			fields := eventFields(random)
+			random.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
+			return fields
+		}},
+		{"escapes", eventColumns, func(random *rand.Rand) []string {
+			fields := eventFields(random)
+			for i := range fields {
+				fields[i] = strings.NewReplacer("/", `\/`, "shop", `\u0448\u043e\u043f`).Replace(fields[i])
+			}
+			return fields
+		}},
+		{"mostly unread", "user_id UInt64; amount Float64", eventFields},
+		{"200 sparse columns", strings.Join(wide, "; "), func(random *rand.Rand) (fields []string) {
+			for i := random.IntN(20); i < 200; i += 1 + random.IntN(20) {
+				fields = append(fields, fmt.Sprintf(`"attribute_%d":"%d"`, i, random.IntN(100)))
+			}
+			return fields
+		}},
+		{
+			"other types",
+			"d Decimal(18, 4); t DateTime('Europe/Berlin'); e DateTime64(6); ip IPv6; k Enum8('a' = 1, 'b' = 2); b Bool; f FixedString(40); " +
+				"m Map(String, Int128); p Tuple(x Float32, y Float64); day Date; n UInt8 DEFAULT; topic String <- @topic; h Map(String, String) <- @headers",
+			func(random *rand.Rand) []string {
+				return []string{
+					fmt.Sprintf(`"d":%.3f,"t":"2024-%02d-01T10:00:00","e":1712030340.072,"ip":"2001:db8::1"`, random.Float64(), 1+random.IntN(12)),
+					fmt.Sprintf(`"k":"b","b":true,"f":"abc","m":{"a":-1},"P":{"y":%v,"x":1e-3},"day":"2024-04-02"`, random.Float64()),
+				}
+			},
+		},
+	}
+}
+
+// pipeline returns a function that decodes stagedRows records and gathers them into two shards.
+func (w workload) pipeline(tb testing.TB) func() {
+	options := optionsOf(tb, w.columns)
+	decoder := compile(tb, options)
+	random := rand.New(rand.NewPCG(1, 2))
+	records := make([]kgo.Record, stagedRows)
+	var picks [2][]uint32
+	for i := range records {
+		records[i] = kgo.Record{Topic: "events", Value: []byte("{" + strings.Join(w.fields(random), ",") + "}")}
+		shard := random.IntN(2)
+		picks[shard] = append(picks[shard], uint32(i))
+	}
+	shards := [2]*column.Block{compile(tb, options).Block(), compile(tb, options).Block()}
+	return func() {
+		decodeAll(tb, decoder, records)
+		for shard, block := range shards {
+			if block.Rows() > 16*stagedRows {
+				block.Reset()
+			}
+			for i, c := range block.Columns {
+				c.AppendRows(decoder.Block().Columns[i], picks[shard])
+			}
+		}
+	}
+}
+
+func decodeAll(tb testing.TB, decoder *decode.Decoder, records []kgo.Record) {
+	decoder.Block().Reset()
+	for i := range records {
+		if refusal := decoder.Decode(&records[i]); refusal != nil {
+			tb.Fatalf("%+v", refusal)
+		}
+	}
+}
+
+func BenchmarkDecodeAndGather(b *testing.B) {
+	for _, w := range workloads() {
+		b.Run(w.name, func(b *testing.B) {
+			run := w.pipeline(b)
+			for range 40 {
+				run()
+			}
+			for b.Loop() {
+				run()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*stagedRows), "ns/row")
+		})
+	}
+}
+
+func TestSteadyStateAllocatesNothing(t *testing.T) {
+	for _, w := range workloads() {
+		t.Run(w.name, func(t *testing.T) {
+			run := w.pipeline(t)
+			for range 40 {
+				run()
+			}
+			if allocations := testing.AllocsPerRun(5, run); allocations != 0 {
+				t.Errorf("%v allocations for %d rows", allocations, stagedRows)
+			}
+		})
+	}
+}

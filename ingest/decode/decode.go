@@ -1,0 +1,157 @@
+// Package decode turns Kafka records into rows of a column block. It does no I/O;
+// the packages below it each read one format.
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode/jsonrow"
+)
+
+const (
+	// A record's rows may take baseRoom bytes, and roomPerByte more for each of its own.
+	baseRoom    = 32 << 20
+	roomPerByte = 16
+
+	maxExcerpt = 100
+)
+
+// Source says where a column's values come from: a path or Kafka, or neither for a
+// column that is always absent.
+type Source struct {
+	// Path is the keys that lead to the value. One of digits is also an index of an array.
+	Path []string
+	// Kafka is topic, partition, offset, timestamp, key, headers or value.
+	Kafka string
+}
+
+// Options describes how records become rows.
+type Options struct {
+	Columns []column.Spec
+	// Sources is parallel to Columns.
+	Sources []Source
+	// Root is the path to the row, or to an array of rows, inside a record.
+	Root []string
+}
+
+// Plan is checked Options. Any number of goroutines may share it.
+type Plan struct{ options Options }
+
+// Compile checks that every column can be held and can take what its source gives.
+// It reports all faults at once.
+func Compile(o Options) (*Plan, error) {
+	if len(o.Sources) != len(o.Columns) {
+		return nil, fmt.Errorf("%d sources for %d columns", len(o.Sources), len(o.Columns))
+	}
+	o.Columns, o.Sources = slices.Clone(o.Columns), slices.Clone(o.Sources)
+	_, err := column.NewBlock(o.Columns)
+	faults := []error{err}
+	for i, source := range o.Sources {
+		spec := o.Columns[i]
+		if source.Kafka == "" {
+			continue
+		}
+		if len(source.Path) > 0 {
+			faults = append(faults, fmt.Errorf("column %q has both a path and a Kafka source", spec.Name))
+		} else if _, err := metadataWriter(source.Kafka, spec.Type); err != nil {
+			faults = append(faults, fmt.Errorf("column %q of type %s: %w", spec.Name, spec.Type, err))
+		}
+	}
+	if err := errors.Join(faults...); err != nil {
+		return nil, err
+	}
+	return &Plan{o}, nil
+}
+
+// Decoder appends records to its staging block. It is for one goroutine.
+type Decoder struct {
+	block *column.Block
+	json  *jsonrow.Decoder
+	// others is the columns that the JSON does not fill.
+	others []metadataColumn
+}
+
+type metadataColumn struct {
+	column *column.Column
+	write  writer
+}
+
+// NewDecoder returns a decoder with an empty block of its own.
+func (p *Plan) NewDecoder() *Decoder {
+	block, _ := column.NewBlock(p.options.Columns) // Compile has seen it succeed
+	d := &Decoder{block: block}
+	var fields []jsonrow.Field
+	for i, source := range p.options.Sources {
+		c := block.Columns[i]
+		if len(source.Path) > 0 {
+			fields = append(fields, jsonrow.Field{Column: c, Path: source.Path})
+			continue
+		}
+		write, _ := metadataWriter(source.Kafka, c.Type) // likewise
+		d.others = append(d.others, metadataColumn{c, write})
+	}
+	d.json = jsonrow.New(fields, p.options.Root)
+	return d
+}
+
+// Block returns the staging block, which the caller resets.
+func (d *Decoder) Block() *column.Block { return d.block }
+
+// Refusal is why a record gave no rows.
+type Refusal struct {
+	// Column, empty if the fault is not one column's, and Cause hold nothing of the
+	// record and may be logged.
+	Column, Cause string
+	// Value is a short excerpt of the record, in valid UTF-8.
+	Value string
+}
+
+// Decode appends all the rows of a record, or none and says why. An empty array is
+// a record of no rows. It keeps no reference to r.
+func (d *Decoder) Decode(r *kgo.Record) *Refusal {
+	before := d.block.Rows()
+	room := baseRoom + roomPerByte*len(r.Value)
+	rows, fault := d.json.Decode(r.Value, room)
+	if fault == nil && len(d.others) > 0 {
+		fault = d.fillOthers(r, rows, room)
+	}
+	if fault == nil {
+		return nil
+	}
+	d.block.Truncate(before)
+	refusal := &Refusal{Column: fault.Column, Cause: fault.Cause, Value: excerpt(fault.Value)}
+	fault.Value = nil
+	return refusal
+}
+
+func (d *Decoder) fillOthers(r *kgo.Record, rows, room int) *jsonrow.Fault {
+	var before int
+	if rows > 1 {
+		before = d.block.Size()
+	}
+	for row := range rows {
+		// Every row repeats the first, so its size tells what all would take.
+		if row == 1 && (d.block.Size()-before)*rows > room {
+			return &jsonrow.Fault{Cause: jsonrow.TooLarge}
+		}
+		for _, other := range d.others {
+			if value, err := other.write(other.column, r); err != nil {
+				return &jsonrow.Fault{Column: other.column.Name, Cause: other.column.Refusal(err), Value: value}
+			}
+		}
+	}
+	return nil
+}
+
+func excerpt(value []byte) string {
+	if len(value) > maxExcerpt {
+		return excerpt(value[:maxExcerpt]) + "..."
+	}
+	return strings.ToValidUTF8(string(value), "\uFFFD")
+}

@@ -1,0 +1,157 @@
+package jsonrow
+
+// variant is a field whose name differs from a wanted key's in letter case alone.
+// It is read once the object has ended without the exact spelling.
+type variant struct {
+	alike []*key
+	pos   int
+}
+
+// readGroup reads an object and gives every column of g one value.
+func (d *Decoder) readGroup(data []byte, pos int, g *group) int {
+	d.visits++
+	g.visit, g.filled = d.visits, 0
+	end := d.readObject(data, pos, &g.top)
+	if end == failed || g.filled == len(g.targets) {
+		return end
+	}
+	for _, t := range g.targets {
+		switch g.visit {
+		case t.visit:
+		case t.standbyVisit:
+			if d.fill(data, t.standbyPos, t) == failed {
+				return failed
+			}
+		default:
+			t.column.AppendAbsent()
+		}
+	}
+	return end
+}
+
+func (d *Decoder) readObject(data []byte, pos int, n *node) int {
+	keys := n.keys
+	if keys == nil {
+		return d.skip(data, pos)
+	}
+	d.visits++
+	visit, variants, previous := d.visits, len(d.variants), &keys.start
+	pos, more := d.open(data, pos, '}')
+	for more {
+		k := previous.follower
+		if k.standsAt(data, pos) {
+			pos += len(k.literal)
+		} else {
+			if k, pos = d.lookUp(data, pos, keys); pos == failed {
+				return failed
+			}
+			previous.follower = k
+		}
+		previous, pos = k, skipSpace(data, pos)
+
+		switch {
+		case k.node == nil:
+			if k.alike != nil {
+				d.variants = append(d.variants, variant{k.alike, pos})
+			}
+			pos = d.skip(data, pos)
+		case k.visit == visit:
+			return d.refuseValue(data, pos, k.node.name+" appears twice")
+		case k.node.only != nil:
+			k.visit, pos = visit, d.fill(data, pos, k.node.only)
+		default:
+			k.visit, pos = visit, d.readNode(data, pos, k.node)
+		}
+
+		if peek(data, pos) == ',' {
+			pos = skipSpace(data, pos+1)
+		} else {
+			pos, more = d.next(data, pos, '}')
+		}
+	}
+	if len(d.variants) > variants && pos != failed && !d.readVariants(data, variants, visit) {
+		return failed
+	}
+	return pos
+}
+
+func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
+	name, pos := d.readKey(data, pos)
+	if pos == failed {
+		return nil, failed
+	}
+	if k := keys.find(name); k != nil {
+		return k, pos
+	}
+	return keys.learn(name), pos
+}
+
+// readVariants reads and pops the variants of the object that has just ended.
+func (d *Decoder) readVariants(data []byte, first int, visit uint64) bool {
+	d.depth++
+	for _, v := range d.variants[first:] {
+		for _, k := range v.alike {
+			if k.visit == visit {
+				continue
+			}
+			if len(v.alike) > 1 || k.variantVisit == visit {
+				d.refuseValue(data, v.pos, k.node.name+" is missing, and names that differ from it only in letter case are ambiguous")
+				return false
+			}
+			k.variantVisit = visit
+			if d.readNode(data, v.pos, k.node) == failed {
+				return false
+			}
+		}
+	}
+	d.depth--
+	d.variants = d.variants[:first]
+	return true
+}
+
+// readNode reads a value once for each use that is made of it.
+func (d *Decoder) readNode(data []byte, pos int, n *node) int {
+	first := peek(data, pos)
+	if n.holdsRows {
+		d.rootSeen = true
+		return d.readObjects(data, pos, nil)
+	}
+	end := failed
+	for _, t := range n.targets {
+		if end = d.fill(data, pos, t); end == failed {
+			return failed
+		}
+	}
+	for _, t := range n.standbys {
+		t.standbyVisit, t.standbyPos = t.group.visit, pos
+	}
+	switch {
+	case first == '{' && n.keys != nil:
+		return d.readObject(data, pos, n)
+	case first == '[' && n.items != nil:
+		return d.readItems(data, pos, n.items)
+	case end != failed:
+		return end
+	case n.strict && first != 'n' && !isEmptyArray(data, pos):
+		return d.refuseValue(data, pos, "a path leads into "+n.name+", which is "+describe(data, pos))
+	}
+	return d.skip(data, pos)
+}
+
+// isEmptyArray knows the [] that PHP and Lua write for an object without fields.
+func isEmptyArray(data []byte, pos int) bool {
+	return peek(data, pos) == '[' && peek(data, skipSpace(data, pos+1)) == ']'
+}
+
+func (d *Decoder) readItems(data []byte, pos int, items []item) int {
+	pos, more := d.open(data, pos, ']')
+	for index := 0; more; index++ {
+		if len(items) > 0 && items[0].index == index {
+			pos, items = d.readNode(data, pos, items[0].node), items[1:]
+		} else {
+			pos = d.skip(data, pos)
+		}
+		pos, more = d.next(data, pos, ']')
+	}
+	return pos
+}

@@ -1,0 +1,109 @@
+package jsonrow
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// plainEnd returns the position of the first quote, backslash or control
+// character from pos on, or the length of data.
+func plainEnd(data []byte, pos int) int {
+	for ; pos+16 <= len(data); pos += 16 {
+		words := data[pos : pos+16 : pos+16]
+		if found := specials(binary.LittleEndian.Uint64(words)); found != 0 {
+			return pos + bits.TrailingZeros64(found)/8
+		}
+		if found := specials(binary.LittleEndian.Uint64(words[8:])); found != 0 {
+			return pos + 8 + bits.TrailingZeros64(found)/8
+		}
+	}
+	for pos < len(data) && data[pos] != '"' && data[pos] != '\\' && data[pos] >= ' ' {
+		pos++
+	}
+	return pos
+}
+
+// specials sets the top bit of the first byte of word that ends plain text, and of
+// none before it. Flipping bit 1 puts the quote next to the control characters,
+// so that one subtraction finds both.
+func specials(word uint64) uint64 {
+	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & topBits
+}
+
+// readKey reads a key and its colon. The name is valid until the next string is read.
+func (d *Decoder) readKey(data []byte, pos int) (name []byte, end int) {
+	if peek(data, pos) != '"' {
+		return nil, d.malformed(data, pos, "a key in quotes")
+	}
+	if end = plainEnd(data, pos+1); peek(data, end) == '"' {
+		name, end = data[pos+1:end], end+1
+	} else {
+		name, end = d.readEscaped(data, pos, end)
+	}
+	return name, d.skipColon(data, end)
+}
+
+// readEscaped reads the string that opens at start and is plain up to pos.
+func (d *Decoder) readEscaped(data []byte, start, pos int) ([]byte, int) {
+	text := append(d.text[:0], data[start+1:pos]...)
+	for peek(data, pos) != '"' {
+		r, end := d.escape(data, pos)
+		if end == failed {
+			return nil, failed
+		}
+		if utf16.IsSurrogate(r) {
+			var low rune
+			if hasWord(data, end, `\u`) {
+				if low, end = d.escape(data, end); end == failed {
+					return nil, failed
+				}
+			}
+			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+				return nil, d.refuse("a string holds half of a surrogate pair, which is no character", data[pos:])
+			}
+		}
+		pos = plainEnd(data, end)
+		text = append(utf8.AppendRune(text, r), data[end:pos]...)
+	}
+	d.text = text
+	return text, pos + 1
+}
+
+func (d *Decoder) skipString(data []byte, pos int) int {
+	for pos = plainEnd(data, pos+1); peek(data, pos) != '"'; pos = plainEnd(data, pos) {
+		if _, pos = d.escape(data, pos); pos == failed {
+			return failed
+		}
+	}
+	return pos + 1
+}
+
+var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// escape reads what ended a run of plain text and is not a quote.
+func (d *Decoder) escape(data []byte, pos int) (r rune, end int) {
+	letter := peek(data, pos+1)
+	switch {
+	case pos == len(data):
+		return 0, d.malformed(data, pos, "a closing quote")
+	case data[pos] != '\\':
+		return 0, d.malformed(data, pos, "an escape in place of a control character")
+	case escapes[letter] != 0:
+		return rune(escapes[letter]), pos + 2
+	case letter != 'u':
+		return 0, d.malformed(data, pos+1, "an escape")
+	}
+	for end = pos + 2; end < pos+6; end++ {
+		switch c := peek(data, end); {
+		case isDigit(c):
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' < 6:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return 0, d.malformed(data, end, "a hexadecimal digit")
+		}
+	}
+	return r, end
+}

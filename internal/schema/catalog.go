@@ -18,8 +18,8 @@ import (
 const exchangeTimeout = 2500 * time.Millisecond
 
 const (
-	accessDenied         proto.Error = 497
-	authenticationFailed proto.Error = 516
+	errAccessDenied         proto.Error = 497
+	errAuthenticationFailed proto.Error = 516
 )
 
 // catalog reads one node's system tables.
@@ -37,7 +37,7 @@ func openCatalog(ctx context.Context, address string, o chconn.Options) (*catalo
 	defer cancel()
 	conn, err := chconn.Dial(ctx, address, o)
 	switch proto.Error(chconn.Code(err)) {
-	case authenticationFailed, proto.ErrUnknownUser, proto.ErrWrongPassword, proto.ErrRequiredPassword:
+	case errAuthenticationFailed, proto.ErrUnknownUser, proto.ErrWrongPassword, proto.ErrRequiredPassword:
 		return nil, refuse("user %q cannot log in: check clickhouse.user and clickhouse.password (%w)", o.User, err)
 	default:
 		return &catalog{address: address, conn: conn}, err
@@ -70,7 +70,10 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 		SELECT database, name, if(empty(uuid), '', toString(uuid)), engine, engine_full,
 			if(engine = 'MaterializedView', create_table_query, ''), partition_key,
 			toString(ifNull(total_rows, 1) > 0), view_database, view_name
-		FROM (SELECT * FROM system.tables WHERE `+among("name", names)+`)
+		FROM (
+			SELECT database, name, uuid, engine, engine_full, create_table_query, partition_key, total_rows,
+				dependencies_database, dependencies_table
+			FROM system.tables WHERE `+among("name", names)+`)
 		LEFT ARRAY JOIN dependencies_database AS view_database, dependencies_table AS view_name
 		ORDER BY view_database, view_name`)
 	if err != nil {
@@ -134,7 +137,9 @@ type replica struct {
 func (c *catalog) replicas(ctx context.Context, names []chconn.Table) (map[chconn.Table]replica, error) {
 	rows, err := c.Select(ctx, `
 		SELECT database, table, zookeeper_path, replica_name, if(zookeeper_exception = '', peer, '')
-		FROM (SELECT * FROM system.replicas WHERE `+among("table", names)+`)
+		FROM (
+			SELECT database, table, zookeeper_path, replica_name, zookeeper_exception, replica_is_active
+			FROM system.replicas WHERE `+among("table", names)+`)
 		LEFT ARRAY JOIN mapKeys(replica_is_active) AS peer`)
 	if err != nil {
 		return nil, fmt.Errorf("reading system.replicas, which asks Keeper: %w", err)
@@ -172,7 +177,7 @@ func (c *catalog) windowDefaults(ctx context.Context, replicated bool) (map[stri
 	if err == nil && visible[overrides] != nil {
 		err = read(overrides.Name)
 	}
-	if proto.Error(chconn.Code(err)) == accessDenied {
+	if proto.Error(chconn.Code(err)) == errAccessDenied {
 		err = nil
 	}
 	return defaults, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/topology"
@@ -93,8 +92,6 @@ func (r *route) shardingKey(configured string) (string, error) {
 	case key == "":
 		return "", refuse("%s has %d shards and no sharding key: set sharding_key, for example to rand()",
 			r.entrance.table.name, len(r.cluster.Shards))
-	case !slices.ContainsFunc(r.cluster.Shards, func(s topology.Shard) bool { return s.Weight > 0 }):
-		return "", refuse("every shard of cluster %q has weight 0: give one a weight", r.cluster.Name)
 	default:
 		return key, nil
 	}

@@ -73,7 +73,7 @@ type ShardTables struct {
 
 // Refusal is an error that waiting will not cure: the configuration or the
 // tables are wrong. Its text says what to change.
-type Refusal struct {
+type Refusal struct { //nolint:errname // the name is the word that the docs use
 	err error
 }
 

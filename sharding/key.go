@@ -1,0 +1,96 @@
+// Package sharding finds the shard on which an INSERT into a Distributed table
+// would put a row. It does no I/O, and knows shards only by their place and weight.
+package sharding
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+// Key is a compiled sharding key. It never changes, so it may be shared.
+type Key struct {
+	text    string
+	table   chexpr.Table
+	program *chexpr.Program
+	inputs  []input // each after those that its default reads
+}
+
+type input struct {
+	chexpr.Column
+	value *chexpr.Program // nil without a default
+}
+
+// Compile compiles the sharding key of a Distributed table, with the defaults of
+// the columns that it needs. The error names what cannot be evaluated.
+func Compile(key string, t chexpr.Table) (*Key, error) {
+	k := &Key{text: key, table: t}
+	if err := k.compile(); err != nil {
+		return nil, k.describe(err)
+	}
+	return k, nil
+}
+
+func (k *Key) describe(err error) error { return fmt.Errorf("sharding key %.200s: %w", k.text, err) }
+
+func (k *Key) compile() (err error) {
+	if k.program, err = chexpr.Compile(k.text, k.table); err != nil {
+		return err
+	}
+	if t := k.program.Type(); t.Kind != chtype.Bool && (!t.Kind.IsInteger() || t.Width() > 8) {
+		return fmt.Errorf("its type is %s, but a Distributed table needs an integer of at most 64 bits that is not Nullable", t)
+	}
+	return k.addInputs(k.program, map[string]bool{})
+}
+
+// addInputs adds the columns that p reads. A column in finished is false while its own inputs are being added.
+func (k *Key) addInputs(p *chexpr.Program, finished map[string]bool) (err error) {
+	for _, column := range p.Columns() {
+		if done, seen := finished[column.Name]; done {
+			continue
+		} else if seen {
+			return fmt.Errorf("column %s is defined by itself", column.Name)
+		}
+		finished[column.Name] = false
+		in := input{Column: column}
+		if column.Expression != "" {
+			if in.value, err = chexpr.CompileDefault(column, k.table); err != nil {
+				return err
+			}
+			if err = k.addInputs(in.value, finished); err != nil {
+				return err
+			}
+		}
+		finished[column.Name] = true
+		k.inputs = append(k.inputs, in)
+	}
+	return nil
+}
+
+// Inputs returns the columns that a block must hold: those that the key reads,
+// and those that their defaults read. An ALIAS column is never among them.
+func (k *Key) Inputs() []string {
+	names := make([]string, len(k.inputs))
+	for i, in := range k.inputs {
+		names[i] = in.Name
+	}
+	return names
+}
+
+// UsesSeeds reports whether the key, or a default that it needs, draws random numbers.
+func (k *Key) UsesSeeds() bool {
+	return k.program.UsesSeeds() || slices.ContainsFunc(k.inputs, func(in input) bool { return in.value != nil && in.value.UsesSeeds() })
+}
+
+// mask returns the bits of a sign-extended key that the server divides. It widens
+// a narrow key to 32 bits first, unless the key is a constant.
+func (k *Key) mask() uint64 {
+	width := k.program.Type().Width()
+	if !k.program.IsConstant() {
+		width = max(width, 4)
+	}
+	return math.MaxUint64 >> (64 - 8*width)
+}

@@ -34,6 +34,7 @@ linters:
         - (io.ReadCloser).Close
         - (net.Conn).Close
         - (net.Listener).Close
+        - (*io.PipeReader).Close
         - (*os.File).Close
         - fmt.Fprint
         - fmt.Fprintf

@@ -10,12 +10,16 @@ const (
 	// the last check, long before the token leaves the deduplication window.
 	receiveTimeout = 30 * time.Second
 	quorumTimeout  = 10 * time.Second
-	aboveAnyBlock  = "1000000000000"
+	// insertTimeout also stops a server that thaws with an old insert in its socket.
+	insertTimeout = 5 * time.Minute
+	syncTimeout   = 5 * time.Second
+	// The server warns of a row count above 2^32.
+	aboveAnyBlock = "4294967296"
 )
 
 // pinnedSettings are those for which other values double or lose rows, or hide
 // the server's answer.
-func pinnedSettings(token string, quorum int) map[string]string {
+func pinnedSettings(token, quorum string) map[string]string {
 	return map[string]string{
 		"async_insert":                                       "0",
 		"insert_deduplicate":                                 "1",
@@ -27,23 +31,30 @@ func pinnedSettings(token string, quorum int) map[string]string {
 		// The token covers one block, so the server may not cut it.
 		"use_strict_insert_block_limits": "0",
 		"min_insert_block_size_rows":     aboveAnyBlock,
-		"min_insert_block_size_bytes":    aboveAnyBlock,
+		"min_insert_block_size_bytes":    aboveAnyBlock + "000",
 		"max_insert_threads":             "1",
-		"insert_quorum":                  strconv.Itoa(quorum),
+		"insert_quorum":                  quorum,
 		"insert_quorum_parallel":         "1",
 		"insert_quorum_timeout":          strconv.FormatInt(quorumTimeout.Milliseconds(), 10),
 		"send_profile_events":            "1",
 		"receive_timeout":                seconds(receiveTimeout),
+		"max_execution_time":             seconds(insertTimeout),
+		"timeout_overflow_mode":          "throw",
+		// chute tries another replica sooner than the server would give up on Keeper.
+		"insert_keeper_max_retries": "0",
 		// Its error has the code of "too many parts", which waiting would never cure.
 		"max_partitions_per_insert_block": "0",
 		// chute sends the MATERIALIZED columns that a replay must repeat.
 		"insert_allow_materialized_columns": "1",
+		// The table's own types must be accepted in input() and CAST.
+		"allow_suspicious_low_cardinality_types": "1",
+		"allow_suspicious_fixed_string_types":    "1",
 	}
 }
 
 // IsPinned reports whether chute sets an INSERT setting itself.
 func IsPinned(name string) bool {
-	_, pinned := pinnedSettings("", 0)[name]
+	_, pinned := pinnedSettings("", "")[name]
 	return pinned
 }
 

@@ -62,10 +62,14 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 
 // Succeeded ends the current wait, if there is one.
 func (w *Waiter) Succeeded() {
-	if w.failures == 0 {
-		return
+	if w.failures > 0 {
+		w.log.Info("resumed", "attempts", w.failures, "after", time.Since(w.since).Round(time.Millisecond))
+		w.Abandon()
 	}
-	w.log.Info("resumed", "attempts", w.failures, "after", time.Since(w.since).Round(time.Millisecond))
+}
+
+// Abandon forgets the current wait, whose goal is no longer wanted.
+func (w *Waiter) Abandon() {
 	w.failures = 0
 	w.problem.Store(nil)
 	w.pauses.Reset()
@@ -74,6 +78,7 @@ func (w *Waiter) Succeeded() {
 
 // Do repeats attempt until it succeeds or ctx ends.
 func (w *Waiter) Do(ctx context.Context, attempt func() error) error {
+	defer w.Abandon()
 	for {
 		err := attempt()
 		if err == nil {

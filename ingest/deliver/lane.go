@@ -1,0 +1,149 @@
+package deliver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/chute-ingest/chute/internal/retry"
+	"github.com/chute-ingest/chute/topology"
+)
+
+const (
+	// A replica that passes probes but fails this many attempts in a row is left alone for benchTime.
+	maxStrikes = 3
+	benchTime  = 30 * time.Second
+)
+
+// lane is a set of replicas that stand in for one another, best first. It
+// decides which of them takes the next attempt.
+type lane struct {
+	*Options
+	replicas []*replica
+	waiter   *retry.Waiter
+
+	mu     sync.Mutex // guards writer, stalled and the health of the replicas
+	writer *replica
+	// stalled is set while a call goes unanswered and no other replica could take over.
+	stalled error
+}
+
+type replica struct {
+	topology.Replica
+	// node belongs to the goroutine that writes.
+	node Node
+
+	fault        error // nil while healthy
+	strikes      int
+	benchedUntil time.Time
+}
+
+func newLane(o *Options, replicas []topology.Replica) *lane {
+	l := &lane{Options: o, waiter: retry.New(o.Log)}
+	for _, r := range replicas {
+		l.replicas = append(l.replicas, &replica{Replica: r})
+	}
+	l.writer = l.replicas[0]
+	return l
+}
+
+func (r *replica) disconnect() {
+	if r.node != nil {
+		r.node.Close()
+		r.node = nil
+	}
+}
+
+func (r *replica) healthy() bool { return r.fault == nil }
+
+// choose stays with the writer while it works and no healthy replica ranks
+// higher. When none is healthy it keeps to the best, so that a read replica is
+// never the first to be tried after an outage.
+func (l *lane) choose() *replica {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	best := l.replicas[max(slices.IndexFunc(l.replicas, (*replica).healthy), 0)]
+	if best == l.writer || l.writer.healthy() && l.writer.Role == best.Role && (l.writer.Datacenter == l.Datacenter) == (best.Datacenter == l.Datacenter) {
+		return l.writer
+	}
+	l.Log.Info("changing the write replica", "from", l.writer.Address, "to", best.Address, "role", best.Role)
+	l.writer.disconnect() // its buffers are as large as a block
+	l.writer = best
+	return best
+}
+
+// peerOf returns the best replica other than writer, and its fault.
+func (l *lane) peerOf(writer *replica) (*replica, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(l.replicas), func(r *replica) bool { return r == writer })
+	peer := others[max(slices.IndexFunc(others, (*replica).healthy), 0)]
+	if time.Now().Before(peer.benchedUntil) {
+		return peer, nil // one that cannot insert may well fetch
+	}
+	return peer, peer.fault
+}
+
+func (l *lane) succeeded(r *replica) {
+	l.waiter.Succeeded()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.fault, r.strikes, r.benchedUntil = nil, 0, time.Time{}
+}
+
+// failed decides whether an error is a reason to leave a replica. A cut
+// connection alone is not: the replica is asked first.
+func (l *lane) failed(ctx context.Context, r *replica, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	class := classify(err)
+	l.Metrics.failed(r.Address, class)
+	var fault error
+	switch class {
+	case tryAnother:
+		fault = err
+	case outcomeUnknown:
+		fault = l.probe(ctx, r)
+	case wait, badRows, needsOperator:
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if fault != nil {
+		r.fault = fault
+	}
+	// Probes see for themselves when these faults end.
+	if fault != nil && (class == outcomeUnknown || probeDetects(err)) || !blamesReplica(err) {
+		return
+	}
+	if r.strikes++; r.strikes >= maxStrikes && len(l.replicas) > 1 {
+		r.fault, r.benchedUntil = err, time.Now().Add(benchTime)
+	}
+}
+
+func (l *lane) problem() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stalled != nil {
+		return l.stalled.Error()
+	}
+	return l.waiter.Problem()
+}
+
+func (l *lane) status() []ReplicaStatus {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	statuses := make([]ReplicaStatus, len(l.replicas))
+	for i, r := range l.replicas {
+		statuses[i] = ReplicaStatus{Address: r.Address, Role: r.Role, Datacenter: r.Datacenter, Writer: r == l.writer, Healthy: r.healthy()}
+		if !r.healthy() {
+			statuses[i].Fault = fmt.Sprint(r.fault)
+		}
+	}
+	return statuses
+}

@@ -49,6 +49,7 @@ func (batch *Batch) appendTo(b []byte) []byte {
 }
 
 func (r *Range) appendTo(b []byte) []byte {
+	b = binary.AppendUvarint(b, uint64(r.Start))
 	b = binary.AppendUvarint(b, uint64(r.End))
 	b = binary.AppendUvarint(b, uint64(int64(r.LeaderEpoch)+1))
 	b = binary.AppendUvarint(b, uint64(len(r.Refused.runs)))
@@ -115,7 +116,7 @@ func (r *reader) batch() Batch {
 }
 
 func (r *reader) offsetRange() Range {
-	decoded := Range{End: r.number(math.MaxInt64), LeaderEpoch: int32(r.number(math.MaxInt32+1) - 1)}
+	decoded := Range{Start: r.number(math.MaxInt64), End: r.number(math.MaxInt64), LeaderEpoch: int32(r.number(math.MaxInt32+1) - 1)}
 	var previousEnd int64
 	for range r.count(maxText) {
 		start := previousEnd + r.number(decoded.End-previousEnd)

@@ -21,7 +21,7 @@ func NewID() ID {
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
 
-// Metadata is one partition's state. The committed offset is the start of Open's range.
+// Metadata is one partition's state.
 type Metadata struct {
 	// TopicID tells a recreated topic from the one that the offset belongs to.
 	TopicID [16]byte
@@ -62,10 +62,11 @@ type Shard struct {
 	Quorum bool
 }
 
-// Range is the rest of a partition's offset range.
+// Range is a partition's offset range.
 type Range struct {
+	// Start is the committed offset, unless an operator has moved that since.
 	// End is the first offset after the range.
-	End int64
+	Start, End int64
 	// LeaderEpoch is that of the range's last record, or -1.
 	LeaderEpoch int32
 	Refused     Offsets

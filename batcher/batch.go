@@ -1,0 +1,121 @@
+// Package batcher gathers routed rows into a batch's blocks, one a shard. It
+// does no I/O, and knows neither record formats nor sharding keys.
+package batcher
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/chute-ingest/chute/batcher/column"
+)
+
+// Dropped, in place of a shard, leaves a row out.
+const Dropped = math.MaxUint16
+
+// Chunk is some decoded rows, sorted by the block that they belong in.
+type Chunk struct {
+	source *column.Block
+	// rows[bounds[i]:bounds[i+1]] belong in block i.
+	rows   []uint32
+	bounds []int
+}
+
+// Assign makes the chunk stand for source, whose row i belongs in block shards[i]
+// of the given number of blocks. It keeps source and reuses its own memory.
+func (c *Chunk) Assign(source *column.Block, shards []uint16, blocks int) {
+	c.source = source
+	// A counting sort: bounds[i+1] starts as the position of block i's next row.
+	c.bounds = append(c.bounds[:0], make([]int, blocks+2)...)
+	for _, shard := range shards {
+		if shard != Dropped {
+			c.bounds[int(shard)+2]++
+		}
+	}
+	for i := 2; i < len(c.bounds); i++ {
+		c.bounds[i] += c.bounds[i-1]
+	}
+	c.rows = append(c.rows[:0], make([]uint32, c.bounds[blocks+1])...)
+	for row, shard := range shards {
+		if shard != Dropped {
+			next := &c.bounds[int(shard)+1]
+			c.rows[*next] = uint32(row)
+			*next++
+		}
+	}
+}
+
+// Batch holds one block a shard. It is for one goroutine while it fills; then
+// any number may read it.
+type Batch struct {
+	Blocks []*column.Block
+	rows   int
+}
+
+// New returns an empty batch.
+func New(specs []column.Spec, blocks int) (*Batch, error) {
+	b := &Batch{Blocks: make([]*column.Block, blocks)}
+	for i := range b.Blocks {
+		var err error
+		if b.Blocks[i], err = column.NewBlock(specs); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// Append copies the chunks' rows, with as many goroutines as there are chunks.
+// They divide the columns, not the rows, so they need no lock and the rows keep
+// their order, which ReplacingMergeTree without a version relies on.
+func (b *Batch) Append(chunks []*Chunk) {
+	var next atomic.Int32
+	gather := func() {
+		for i := int(next.Add(1)) - 1; i < len(b.Blocks[0].Columns); i = int(next.Add(1)) - 1 {
+			b.appendColumn(i, chunks)
+		}
+	}
+	var helpers sync.WaitGroup
+	for range len(chunks) - 1 {
+		helpers.Go(gather)
+	}
+	gather()
+	helpers.Wait()
+	for _, chunk := range chunks {
+		b.rows += len(chunk.rows)
+	}
+}
+
+func (b *Batch) appendColumn(i int, chunks []*Chunk) {
+	for _, chunk := range chunks {
+		for shard, block := range b.Blocks {
+			if rows := chunk.rows[chunk.bounds[shard]:chunk.bounds[shard+1]]; len(rows) > 0 {
+				block.Columns[i].AppendRows(chunk.source.Columns[i], rows)
+			}
+		}
+	}
+}
+
+// Rows returns the rows in all blocks.
+func (b *Batch) Rows() int { return b.rows }
+
+// Size returns the bytes in use.
+func (b *Batch) Size() int { return b.sum((*column.Block).Size) }
+
+// Capacity returns the bytes held, in use or not.
+func (b *Batch) Capacity() int { return b.sum((*column.Block).Capacity) }
+
+func (b *Batch) sum(measure func(*column.Block) int) int {
+	total := 0
+	for _, block := range b.Blocks {
+		total += measure(block)
+	}
+	return total
+}
+
+// Reset drops every row and keeps the memory.
+func (b *Batch) Reset() {
+	for _, block := range b.Blocks {
+		block.Reset()
+	}
+	b.rows = 0
+}

@@ -1,0 +1,102 @@
+package ingest
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/batcher"
+	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/sharding"
+)
+
+// batch is at most one offset range a partition, and what those records became.
+type batch struct {
+	intent.Batch
+	ranges map[kafka.Partition]*offsetRange
+	slots  sharding.Slots
+
+	blocks      *batcher.Batch
+	letters     []*kgo.Record
+	letterBytes int
+	// refusalsFull means that some range can record no further refused offset.
+	refusalsFull bool
+	records      recordCounts
+
+	// token is the stem of the deduplication token; empty when nothing is to be written.
+	token    string
+	sealedAt time.Time
+	// replayed marks a batch that was rebuilt from its intent, and resent one that takes a new token.
+	replayed, resent bool
+}
+
+type offsetRange struct {
+	intent.Range
+	topicID [16]byte
+}
+
+type recordCounts struct{ all, refused, tombstones int }
+
+// layOut prepares the batch for its own shards and weights.
+func (b *batch) layOut(blocks *batcher.Batch) (err error) {
+	b.blocks = blocks
+	if len(blocks.Blocks) > 1 {
+		weights := make([]uint32, len(b.Shards))
+		for i, shard := range b.Shards {
+			weights[i] = shard.Weight
+		}
+		b.slots, err = sharding.NewSlots(weights)
+	}
+	return err
+}
+
+// takeBlocks frees a delivered batch's memory for another.
+func (b *batch) takeBlocks() *batcher.Batch {
+	blocks := b.blocks
+	b.blocks, b.letters = nil, nil
+	return blocks
+}
+
+func (b *batch) addLetter(letter *kgo.Record) {
+	b.letters = append(b.letters, letter)
+	b.letterBytes += kafka.RecordSize(letter)
+}
+
+// count tallies records that the batch has taken.
+func (b *batch) count(r *kgo.Record) {
+	if !r.Attrs.IsControl() {
+		b.records.all++
+		if r.Value == nil {
+			b.records.tombstones++
+		}
+	}
+}
+
+func (b *batch) describeRanges() string {
+	var ranges []string
+	for _, p := range kafka.Sorted(b.ranges) {
+		ranges = append(ranges, fmt.Sprintf("%s:%d-%d", p, b.ranges[p].Start, b.ranges[p].End-1))
+	}
+	return strings.Join(ranges, " ")
+}
+
+// currentShards returns the shards as a new batch records them.
+func (t *target) currentShards() []intent.Shard {
+	shards := make([]intent.Shard, len(t.shards))
+	for i, shard := range t.shards {
+		shards[i] = intent.Shard{Weight: t.Shards[i].Shard.Weight, Pending: true, Quorum: shard.UsesQuorum()}
+	}
+	return shards
+}
+
+// seal names a filled batch. One of tombstones and markers alone needs no intent.
+func (t *term) seal(b *batch) {
+	b.sealedAt = time.Now()
+	if b.blocks.Rows() > 0 || len(b.letters) > 0 {
+		b.ID, b.Fingerprint, b.LettersPending = intent.NewID(), t.fingerprint(len(b.Shards)), len(b.letters) > 0
+		b.token = b.ID.String()
+	}
+}

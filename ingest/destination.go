@@ -1,0 +1,98 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"time"
+
+	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/plan"
+)
+
+// redirectGrace is how long a batch gets to finish before a new destination
+// that could replay it takes over.
+const redirectGrace = 2 * time.Second
+
+var errRedirected = errors.New("the destination has changed")
+
+// Destination is how records become rows and where those go. It is never
+// changed once a pipeline has it.
+type Destination struct {
+	Plan *plan.Plan
+	// Shards are in the cluster's order. The pipeline supplies Log and Metrics.
+	Shards []deliver.Options
+	// HasRows says that the table held rows when it was last looked at.
+	HasRows bool
+	// Witnesses tell this table from one of the same name in another cluster.
+	Witnesses []string
+	Limits    Limits
+}
+
+// Limits end a batch, and bound the memory.
+type Limits struct {
+	// MaxWait counts from a batch's first record.
+	MaxWait           time.Duration
+	MaxRows, MaxBytes int
+	// FetchBytes bounds the records that are read and not yet decoded.
+	FetchBytes int
+}
+
+// fingerprint covers what decides a row's block in a batch of the first n
+// shards, but for the weights, which the intent holds.
+func (d *Destination) fingerprint(n int) uint64 {
+	hash := fnv.New64a()
+	_, _ = io.WriteString(hash, d.Plan.Routing(n))
+	for _, shard := range d.Shards[:n] {
+		_, _ = fmt.Fprintf(hash, "%q", fmt.Sprint(shard.Shard.Identity))
+	}
+	return hash.Sum64()
+}
+
+// canReplay reports whether d gives the same blocks as the destination that
+// sealed a batch of n shards with the given fingerprint.
+func (d *Destination) canReplay(n int, fingerprint uint64) bool {
+	return n > 0 && n <= len(d.Shards) && d.fingerprint(n) == fingerprint
+}
+
+// Redirect applies d from the next batch, without leaving the group. An open
+// batch moves to d's replicas if d routes alike, and else finishes as it was sealed.
+func (p *Pipeline) Redirect(d *Destination) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wanted = d
+	if t := p.term; t != nil {
+		t.stopFilling(errRedirected)
+		if n := len(t.Shards); d.canReplay(n, t.fingerprint(n)) {
+			time.AfterFunc(redirectGrace, func() { t.abort(errRedirected) })
+		}
+	}
+}
+
+// target is a Destination with its connections.
+type target struct {
+	*Destination
+	shards []*deliver.Shard
+}
+
+// adopt replaces the target, between terms.
+func (p *Pipeline) adopt(d *Destination) {
+	var next *target
+	if d != nil {
+		next = &target{Destination: d}
+		for _, options := range d.Shards {
+			options.Log, options.Metrics = p.log, p.metrics.shards
+			next.shards = append(next.shards, deliver.NewShard(options))
+		}
+	}
+	p.mu.Lock()
+	previous := p.target
+	p.target = next
+	p.mu.Unlock()
+	if previous != nil {
+		for _, shard := range previous.shards {
+			shard.Close()
+		}
+	}
+}

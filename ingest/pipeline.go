@@ -1,0 +1,198 @@
+// Package ingest runs a pipeline: it consumes records, seals them into batches,
+// delivers those, commits, and recovers what an earlier owner left open.
+// docs/delivery.md explains why that stores every record once.
+//
+// It reaches Kafka through Broker and ClickHouse through deliver.Dialer alone,
+// so that a simulation can drive all of it.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/retry"
+)
+
+// Broker is the part of *kafka.Client that a pipeline uses.
+type Broker interface {
+	Join(label string, listener kafka.Listener) (leave func(), err error)
+	Members(ctx context.Context) ([]kafka.Member, error)
+	Offsets(ctx context.Context) (map[kafka.Partition]kafka.Committed, error)
+	Commit(as kafka.Generation, offsets map[kafka.Partition]kafka.Committed) error
+
+	Topics(ctx context.Context, names []string) (map[string]kafka.Topic, error)
+	Bounds(ctx context.Context, partitions []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error)
+	Surviving(ctx context.Context, positions map[kafka.Partition]kafka.Position) (map[kafka.Partition]int64, error)
+	Follow(from map[kafka.Partition]kafka.Position, budget int) (kafka.Reader, error)
+	Fetch(ctx context.Context, p kafka.Partition, topicID [16]byte, offset int64, budget int) ([]*kgo.Record, int64, error)
+
+	EnsureArchive(ctx context.Context, topic string) error
+	Produce(ctx context.Context, records []*kgo.Record) error
+}
+
+// InitialOffset says where a group without offsets starts.
+type InitialOffset string
+
+// Without either, a group starts at the earliest record, and only on an empty table.
+const (
+	Earliest InitialOffset = "earliest"
+	Latest   InitialOffset = "latest"
+)
+
+// Options are what stays the same for a pipeline's life.
+type Options struct {
+	Name, Group     string
+	Topics          []string
+	DeadLetterTopic string
+	InitialOffset   InitialOffset
+	SessionTimeout  time.Duration
+	// Resend lets a batch that was sealed under another routing be sent under a new token.
+	Resend bool
+	// Workers is how many goroutines decode at once.
+	Workers int
+
+	Broker Broker
+	Log    *slog.Logger
+	// Registerer must add the pipeline label.
+	Registerer prometheus.Registerer
+}
+
+// Pipeline moves the records of some topics to a Destination. Any goroutine may
+// call its methods.
+type Pipeline struct {
+	options    Options
+	log        *slog.Logger
+	metrics    *metrics
+	progress   *progress
+	firstLabel label
+	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic.
+	termWaiter, brokerWaiter, letterWaiter *retry.Waiter
+
+	draining context.Context
+	drain    context.CancelFunc
+
+	mu sync.Mutex
+	// wanted becomes target between two terms.
+	wanted *Destination
+	target *target
+	term   *term
+
+	// What earlier terms saw, for Run's goroutine alone.
+	topicIDs    map[string][16]byte
+	hadOffsets  bool
+	recreated   map[string]bool
+	rivalsSince time.Time
+}
+
+// New returns a pipeline that does nothing until Run.
+func New(o Options, destination *Destination) *Pipeline {
+	p := &Pipeline{
+		options:      o,
+		log:          o.Log,
+		progress:     &progress{},
+		termWaiter:   retry.New(o.Log),
+		brokerWaiter: retry.New(o.Log),
+		letterWaiter: retry.New(o.Log),
+		wanted:       destination,
+		firstLabel:   newLabel(destination.Witnesses),
+		topicIDs:     map[string][16]byte{},
+		recreated:    map[string]bool{},
+	}
+	p.metrics = newMetrics(o.Registerer, p.progress)
+	p.draining, p.drain = context.WithCancel(context.Background())
+	return p
+}
+
+// stopError ends the pipeline: no amount of waiting would make it safe to go on.
+type stopError struct{ error }
+
+func (e stopError) Unwrap() error { return e.error }
+
+func stopf(format string, args ...any) error { return stopError{fmt.Errorf(format, args...)} }
+
+func mustStop(err error) bool {
+	_, stop := errors.AsType[stopError](err)
+	return stop || errors.Is(err, kafka.ErrFenced)
+}
+
+// Run returns nil after Drain, the cause when ctx ends, and any other error when
+// an operator must act. It waits out all other faults. Whenever it returns,
+// nothing is lost: an open batch is left for the next owner.
+func (p *Pipeline) Run(ctx context.Context) error {
+	defer p.adopt(nil)
+	var member *membership
+	leave := func() {
+		if member != nil {
+			member.leave()
+			member = nil
+		}
+	}
+	defer leave()
+
+	idle, cancel := until(ctx, p.draining)
+	defer cancel()
+	for idle.Err() == nil {
+		var err error
+		if member == nil {
+			member, err = p.join(idle, p.label())
+		}
+		if err == nil {
+			err = p.serve(ctx, idle, member)
+		}
+		if mustStop(err) {
+			return err
+		}
+		// A new generation fences a commit that may still be on its way.
+		if errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, errRejoin) {
+			leave()
+		}
+		if err != nil && !errors.Is(err, errReassigned) && !errors.Is(err, errRedirected) {
+			_ = p.termWaiter.Wait(idle, err)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// Drain makes Run deliver and commit what it has read, leave the group and return.
+func (p *Pipeline) Drain() { p.drain() }
+
+// serve runs one term, if the group grants a lease before idle ends.
+func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
+	lease, err := member.acquire(idle)
+	if err != nil {
+		return err
+	}
+	t, err := p.beginTerm(ctx, lease)
+	if err != nil {
+		return err
+	}
+	defer p.endTerm(t)
+	if !member.label.overlaps(newLabel(t.Witnesses)) {
+		return fmt.Errorf("%w: the table has been replaced", errRejoin)
+	}
+	if err := p.checkRivals(t.filling, member.label); err != nil {
+		return t.outcome(err)
+	}
+	return t.outcome(t.run())
+}
+
+// until returns a context that also ends when other does, with its cause.
+func until(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	merged, cancel := context.WithCancelCause(ctx)
+	if other.Err() != nil {
+		cancel(context.Cause(other))
+	}
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return merged, func() {
+		stop()
+		cancel(nil)
+	}
+}

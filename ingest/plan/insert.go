@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/internal/chexpr"
+)
+
+// Insert returns the statement that stores a block in the local table, and the
+// columns to send with it. now is the time of the block's batch.
+//
+// A Native block cannot mark single rows as absent. So where only some rows of
+// a column take its default, or the server would not give it the right one, the
+// statement selects from input() and chooses row by row.
+func (p *Plan) Insert(block *column.Block, now time.Time) (string, proto.Input, error) {
+	var names []string
+	var input proto.Input
+	for _, c := range p.columns {
+		switch absent := c.absentRows(block); {
+		case absent == 0 && c.isInsertable():
+			names = append(names, chconn.Identifier(c.Name))
+			input = append(input, proto.InputColumn{Name: c.Name, Data: block.Columns[c.index].Input()})
+		case absent == 0 && c.Kind == alias, absent == block.Rows() && c.serverFills:
+		default:
+			return p.insertSelect(block, now)
+		}
+	}
+	if len(input) == 0 {
+		return p.insertSelect(block, now)
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES", p.target.Local.SQL(), strings.Join(names, ", ")), input, nil
+}
+
+func (c *tableColumn) absentRows(block *column.Block) int {
+	if c.index < 0 {
+		return block.Rows()
+	}
+	return block.Columns[c.index].AbsentRows()
+}
+
+func (c *tableColumn) isInsertable() bool { return c.definition.LocalKind != alias }
+
+// insertSelect gives every column's value the column's name, so that defaults
+// can refer to one another as they do in the table.
+func (p *Plan) insertSelect(block *column.Block, now time.Time) (string, proto.Input, error) {
+	var input proto.Input
+	var structure, values, names []string
+	send := func(data *column.Column) string {
+		name := p.freeName(fmt.Sprint("in", len(input)))
+		input = append(input, proto.InputColumn{Name: name, Data: data.Input()})
+		structure = append(structure, name+" "+data.Type.String())
+		return name
+	}
+	for _, c := range p.columns {
+		absent := c.absentRows(block)
+		value, err := c.defaultValue(now)
+		if err != nil {
+			return "", nil, err
+		}
+		switch {
+		case absent == 0:
+			value = send(block.Columns[c.index])
+		case absent < block.Rows() || c.index == 0: // the rows must come with some column
+			data := block.Columns[c.index]
+			value = fmt.Sprintf("if(%s, %s, %s)", send(data.Absent), value, send(data))
+		}
+		values = append(values, value+" AS "+chconn.Identifier(c.Name))
+		// What the server can compute from the other values is left to it.
+		if c.isInsertable() && (c.Kind != materialized || absent < block.Rows() || !c.serverFills) {
+			names = append(names, chconn.Identifier(c.Name))
+		}
+	}
+	list := strings.Join(names, ", ")
+	return fmt.Sprintf("INSERT INTO %s (%s) WITH %s SELECT %s FROM input(%s) FORMAT Native",
+		p.target.Local.SQL(), list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", "))), input, nil
+}
+
+func (c *tableColumn) defaultValue(now time.Time) (string, error) {
+	expression := c.Expression
+	switch {
+	case expression == "":
+		return "defaultValueOfTypeName(" + chconn.Literal(c.definition.Type) + ")", nil
+	case c.usesClock:
+		var err error
+		if expression, err = chexpr.PinClock(expression, now); err != nil {
+			return "", fmt.Errorf("column %s: %w", c.Name, err)
+		}
+	}
+	return cast(expression, c.definition.Type), nil
+}
+
+func cast(expression, typeName string) string {
+	return fmt.Sprintf("CAST(%s, %s)", expression, chconn.Literal(typeName))
+}
+
+// freeName returns a name that no column has.
+func (p *Plan) freeName(stem string) string {
+	for slices.ContainsFunc(p.columns, func(c *tableColumn) bool { return c.Name == stem }) {
+		stem = "_" + stem
+	}
+	return stem
+}

@@ -1,0 +1,170 @@
+// Package plan compiles a table's definition and a pipeline's mapping, once,
+// into what the data path runs: the block's columns, the decoder, the sharding
+// key and the INSERT. It does no I/O.
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/chute-ingest/chute/batcher"
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/sharding"
+)
+
+// The kinds of column, as system.columns names them.
+const (
+	materialized = "MATERIALIZED"
+	alias        = "ALIAS"
+	ephemeral    = "EPHEMERAL"
+)
+
+// Mapping is what the user says about the records.
+type Mapping struct {
+	// Root is the path of the row inside a record.
+	Root string
+	// Columns lists those that do not read the field of their own name.
+	Columns map[string]Source
+	// AtLeastOnce accepts a table in which a replay would not be recognised.
+	AtLeastOnce bool
+}
+
+// Source is a path inside the record, or a piece of its Kafka metadata.
+type Source struct{ Path, Kafka string }
+
+// Plan is never changed, so any number of goroutines may use it.
+type Plan struct {
+	// Specs are the columns of a block.
+	Specs  []column.Spec
+	Decode *decode.Plan
+	// Key is nil with one shard, and for a broadcast.
+	Key *sharding.Key
+
+	target *schema.Target
+	// keySpecs are Specs under the names that the key knows.
+	keySpecs []column.Spec
+	columns  []*tableColumn
+	// What a replay relies on: always, and in addition where the key is used.
+	storage, placement string
+}
+
+// tableColumn is a column of the local table, with the default that an insert
+// through the configured table would give it.
+type tableColumn struct {
+	chexpr.Column
+	definition schema.Column
+	source     decode.Source
+	// index is its place in a block, or -1.
+	index int
+	// serverFills says that leaving the column out of the INSERT gives it Expression.
+	serverFills bool
+	// usesClock says that now() in Expression must be the time of the batch.
+	usesClock bool
+}
+
+// Compile fails for a table or a mapping that chute cannot serve exactly.
+func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
+	p := &Plan{target: target}
+	if err := p.readColumns(mapping); err != nil {
+		return nil, err
+	}
+	keyInputs, err := p.compileKey()
+	if err != nil {
+		return nil, err
+	}
+	options := decode.Options{}
+	if mapping.Root != "" {
+		if options.Root, err = decode.SplitPath(mapping.Root); err != nil {
+			return nil, fmt.Errorf("root: %w", err)
+		}
+	}
+	var keySpecs []column.Spec
+	for _, c := range p.columns {
+		name, forKey := keyInputs[c.Name]
+		if !forKey && c.source.Path == nil && c.source.Kafka == "" {
+			continue
+		}
+		c.index = len(options.Columns)
+		spec := column.Spec{Name: c.Name, Type: c.Type, Zone: target.Zone, HasDefault: c.Expression != "" || forKey && c.definition.Expression != ""}
+		options.Columns, options.Sources = append(options.Columns, spec), append(options.Sources, c.source)
+		if forKey {
+			spec.Name = name
+		}
+		keySpecs = append(keySpecs, spec)
+	}
+	p.Specs, p.keySpecs = options.Columns, keySpecs
+	if p.Decode, err = decode.Compile(options); err != nil {
+		return nil, err
+	}
+	if err := p.describeRouting(mapping); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Plan) readColumns(mapping Mapping) error {
+	unused := maps.Clone(mapping.Columns)
+	for i, definition := range slices.Concat(p.target.Columns, p.target.LocalOnly) {
+		columnType, err := chtype.Parse(definition.Type)
+		if err != nil {
+			return fmt.Errorf("column %s: %w", definition.Name, err)
+		}
+		c := &tableColumn{definition: definition, index: -1, Column: chexpr.Column{
+			Name: definition.Name, Type: columnType, Kind: definition.Kind, Expression: definition.Expression,
+		}}
+		p.columns = append(p.columns, c)
+		// A Distributed table does not pass these on.
+		leftToLocal := i >= len(p.target.Columns) || isComputed(definition.Kind) || isComputed(definition.LocalKind) && c.Kind != ephemeral
+		if leftToLocal {
+			c.Kind, c.Expression = definition.LocalKind, definition.LocalExpression
+		}
+		c.serverFills = c.Expression == definition.LocalExpression
+		source, mapped := mapping.Columns[c.Name]
+		delete(unused, c.Name)
+		switch {
+		case leftToLocal && mapped:
+			return fmt.Errorf("columns: %s cannot be mapped, as an INSERT into %s cannot set it", c.Name, p.target.Table)
+		case leftToLocal:
+		case !mapped:
+			c.source = defaultSource(c.Name)
+		case source.Kafka != "":
+			c.source.Kafka = source.Kafka
+		default:
+			if c.source.Path, err = decode.SplitPath(source.Path); err != nil {
+				return fmt.Errorf("columns: %s: %w", c.Name, err)
+			}
+		}
+	}
+	if len(unused) > 0 {
+		return fmt.Errorf("columns: %s has no column %q", p.target.Table, slices.Sorted(maps.Keys(unused)))
+	}
+	return nil
+}
+
+func isComputed(kind string) bool { return kind == materialized || kind == alias }
+
+// defaultSource knows the virtual columns of ClickHouse's Kafka engine.
+func defaultSource(name string) decode.Source {
+	switch name {
+	case "_topic", "_partition", "_offset", "_timestamp", "_key":
+		return decode.Source{Kafka: name[1:]}
+	case "_timestamp_ms":
+		return decode.Source{Kafka: "timestamp"}
+	default:
+		return decode.Source{Path: []string{name}}
+	}
+}
+
+// NewBatch returns the blocks for a batch over the first n shards: one for all
+// of them where there is no key.
+func (p *Plan) NewBatch(n int) (*batcher.Batch, error) {
+	if p.Key == nil {
+		n = 1
+	}
+	return batcher.New(p.Specs, n)
+}

@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/sharding"
+)
+
+// compileKey returns the columns that the key reads, each with the name that the key knows it by.
+func (p *Plan) compileKey() (map[string]string, error) {
+	inputs := map[string]string{}
+	if p.target.Key == "" {
+		return inputs, nil
+	}
+	table, wireNames, err := p.keyTable()
+	if err != nil {
+		return nil, err
+	}
+	if p.Key, err = sharding.Compile(p.target.Key, table); err != nil {
+		return nil, err
+	}
+	for _, name := range p.Key.Inputs() {
+		c := wireNames[name]
+		if d := c.definition; (isComputed(d.Kind) || isComputed(d.LocalKind)) && d.LocalExpression != "" && d.Expression != d.LocalExpression {
+			return nil, fmt.Errorf("column %s, which the sharding key reads, is computed otherwise in %s than in %s: give both the same definition", c.Name, p.target.Table, p.target.Local)
+		}
+		inputs[c.Name] = name
+	}
+	return inputs, nil
+}
+
+// keyTable is the Distributed table as the key sees it. A block holds the local
+// table's types, so a column whose type differs becomes a cast of a hidden one.
+func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
+	table := chexpr.Table{Zone: p.target.Zone}
+	wireNames := map[string]*tableColumn{}
+	for _, c := range p.columns[:len(p.target.Columns)] {
+		d := c.definition
+		keyType, err := chtype.Parse(d.KeyType)
+		if err != nil {
+			return table, nil, fmt.Errorf("column %s: %w", d.Name, err)
+		}
+		seen := chexpr.Column{Name: d.Name, Type: keyType, Kind: d.Kind, Expression: d.Expression}
+		if d.Kind != alias && keyType.String() != c.Type.String() {
+			wire := seen
+			wire.Name, wire.Type = p.freeName("local_"+d.Name), c.Type
+			seen.Kind, seen.Expression = alias, cast(chconn.Identifier(wire.Name), d.KeyType)
+			table.Columns, wireNames[wire.Name] = append(table.Columns, wire), c
+		}
+		table.Columns, wireNames[d.Name] = append(table.Columns, seen), c
+	}
+	return table, wireNames, nil
+}
+
+// NewRouter returns a router for blocks of the plan, which must have a key.
+func (p *Plan) NewRouter() (*sharding.Router, error) { return p.Key.NewRouter(p.keySpecs) }
+
+// describeRouting writes down all that a replay relies on. The server keeps a
+// token for each table partition, so that includes whatever PARTITION BY reads.
+func (p *Plan) describeRouting(mapping Mapping) error {
+	p.storage = fmt.Sprintf("%q %q %t %q", p.target.Local, p.target.PartitionKey, p.target.Broadcast, mapping.Root)
+	local := chexpr.Table{Zone: p.target.Zone}
+	for _, c := range p.columns {
+		local.Columns = append(local.Columns, c.Column)
+	}
+	if p.target.PartitionKey != "" {
+		usage, err := chexpr.Analyze(p.target.PartitionKey, local)
+		if err != nil {
+			return fmt.Errorf("PARTITION BY %s: %w", p.target.PartitionKey, err)
+		}
+		if usage.Random && !mapping.AtLeastOnce {
+			return fmt.Errorf("PARTITION BY %s depends on a random default, so a block that is sent again would be stored again: "+
+				"partition by something else, or set `delivery: at_least_once`", p.target.PartitionKey)
+		}
+		p.storage += p.describeColumns(usage.Columns)
+		if usage.Clock {
+			if err := p.supplyClock(usage.Columns, local); err != nil {
+				return err
+			}
+		}
+	}
+	if p.Key != nil {
+		table, _, err := p.keyTable()
+		if err != nil {
+			return err
+		}
+		usage, err := chexpr.Analyze(p.target.Key, table)
+		if err != nil {
+			return err
+		}
+		p.placement = fmt.Sprintf("%q", p.target.Key) + p.describeColumns(usage.Columns)
+	}
+	return nil
+}
+
+// supplyClock takes the named columns that depend on now() out of the server's
+// hands: a retry after midnight would land in another partition.
+func (p *Plan) supplyClock(names []string, local chexpr.Table) error {
+	for _, c := range p.columns {
+		if c.Expression == "" || !slices.Contains(names, c.Name) {
+			continue
+		}
+		usage, err := chexpr.Analyze(c.Expression, local)
+		if err != nil {
+			return fmt.Errorf("column %s: %w", c.Name, err)
+		}
+		if usage.Clock {
+			c.serverFills, c.usesClock = false, true
+		}
+	}
+	return nil
+}
+
+func (p *Plan) describeColumns(names []string) string {
+	var descriptions []string
+	for _, c := range p.columns {
+		if d := c.definition; slices.Contains(names, c.Name) {
+			descriptions = append(descriptions, fmt.Sprintf("%q", []string{
+				d.Name, d.Type, d.KeyType, d.Expression, c.Expression, strings.Join(c.source.Path, "\x00"), c.source.Kafka, p.target.Zone.String(),
+			}))
+		}
+	}
+	slices.Sort(descriptions)
+	return strings.Join(descriptions, "")
+}
+
+// Routing is equal for two plans that, in a batch over n shards, put every row
+// in the same block and table partition. Intents hold a hash of it, so its form
+// is as fixed as theirs.
+func (p *Plan) Routing(n int) string {
+	if n == 1 {
+		return p.storage
+	}
+	return p.storage + p.placement
+}

@@ -1,0 +1,134 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/kafka"
+)
+
+// groupState is what the whole group has stored, as of one instant. It leaves
+// out offsets that belong to an earlier topic of the same name.
+type groupState struct {
+	entries map[kafka.Partition]*entry
+	topics  map[string]kafka.Topic
+}
+
+// recover builds the ledger from what Kafka stores, and returns the batches of
+// this member's partitions that may not have been written in full.
+func (t *term) recover() ([]*batch, error) {
+	state, err := t.readGroup()
+	if err != nil {
+		return nil, err
+	}
+	t.ledger = &ledger{pipeline: t.pipeline, lease: t.lease, topics: state.topics, entries: map[kafka.Partition]*entry{}}
+	if err := t.startNewPartitions(state); err != nil {
+		return nil, err
+	}
+
+	open, done := state.batches()
+	var unfinished []*batch
+	for _, p := range t.lease.partitions {
+		e := state.entries[p]
+		t.ledger.entries[p] = e
+		e.Done = slices.DeleteFunc(e.Done, func(id intent.ID) bool { return open[id] == nil })
+		if e.Open == nil {
+			continue
+		}
+		// Only `done` proves a batch written. A partition that has moved on proves
+		// nothing: its intent may never have been stored.
+		switch b := open[e.Open.Batch.ID]; {
+		case done[b.ID]:
+			e.settle(b.ID, e.Open.Range)
+		case !slices.Contains(unfinished, b):
+			unfinished = append(unfinished, b)
+		}
+	}
+	if err := t.ledger.commit(t.working, nil, nil); err != nil {
+		return nil, err
+	}
+	t.pipeline.hadOffsets = t.pipeline.hadOffsets || len(state.entries) > 0
+	return unfinished, nil
+}
+
+func (t *term) readGroup() (*groupState, error) {
+	p := t.pipeline
+	offsets, err := p.options.Broker.Offsets(t.filling)
+	if err != nil {
+		return nil, err
+	}
+	state := &groupState{entries: map[kafka.Partition]*entry{}}
+	needed := slices.Clone(t.lease.partitions)
+	for partition, committed := range offsets {
+		stored, err := intent.Decode(committed.Metadata)
+		if err != nil {
+			return nil, stopf("group %s, partition %s: %w", p.options.Group, partition, err)
+		}
+		e := &entry{Position: committed.Position, changed: stored == nil}
+		if stored != nil {
+			e.Metadata = *stored
+		}
+		if e.Open != nil && e.Open.Range.Start != e.Offset { // reset by a tool that keeps the metadata
+			e.Open, e.changed = nil, true
+		}
+		if state.entries[partition] = e; e.Open != nil {
+			needed = append(needed, partition)
+		}
+	}
+
+	names := kafka.TopicNames(needed)
+	if state.topics, err = p.options.Broker.Topics(t.filling, slices.Concat(names, p.options.Topics)); err != nil {
+		return nil, err
+	}
+	// A broker's "no such topic" may be out of date, and a batch must not be replayed in part.
+	if err := missingTopics(names, state.topics); err != nil {
+		return nil, err
+	}
+	var replaced error
+	for name, topic := range state.topics {
+		if known, seen := p.topicIDs[name]; seen && known != topic.ID {
+			p.recreated[name] = true
+			replaced = fmt.Errorf("%w: topic %s has been recreated, and is read from its start", errRejoin, name)
+		}
+		p.topicIDs[name] = topic.ID
+	}
+	for partition, e := range state.entries {
+		switch topic, exists := state.topics[partition.Topic]; {
+		case !exists:
+		case e.TopicID == [16]byte{}:
+			e.TopicID = topic.ID
+		case e.TopicID != topic.ID:
+			p.recreated[partition.Topic] = true
+			delete(state.entries, partition)
+		}
+	}
+	return state, replaced
+}
+
+// batches pieces the open batches together from the partitions that carry them.
+func (s *groupState) batches() (open map[intent.ID]*batch, done map[intent.ID]bool) {
+	open, done = map[intent.ID]*batch{}, map[intent.ID]bool{}
+	for p, e := range s.entries {
+		for _, id := range e.Done {
+			done[id] = true
+		}
+		if e.Open == nil {
+			continue
+		}
+		stored := e.Open.Batch
+		b := open[stored.ID]
+		if b == nil {
+			b = &batch{Batch: stored, ranges: map[kafka.Partition]*offsetRange{}, token: stored.ID.String(), sealedAt: stored.Time, replayed: true}
+			b.Shards = slices.Clone(stored.Shards)
+			open[stored.ID] = b
+		}
+		b.ranges[p] = &offsetRange{Range: e.Open.Range, topicID: e.TopicID}
+		// An acknowledgement is true whichever owner recorded it.
+		b.LettersPending = b.LettersPending && stored.LettersPending
+		for i := range min(len(b.Shards), len(stored.Shards)) {
+			b.Shards[i].Pending = b.Shards[i].Pending && stored.Shards[i].Pending
+		}
+	}
+	return open, done
+}

@@ -1,0 +1,99 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/ingest/deadletter"
+	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/ingest/kafka"
+)
+
+// replay builds an open batch again from its ranges, other members' too, and
+// sends it under its own token. Several members may do so at once.
+func (t *term) replay(b *batch) error {
+	p := t.pipeline
+	if !t.canReplay(len(b.Shards), b.Fingerprint) {
+		if !p.options.Resend {
+			return fmt.Errorf("batch %s (%s) was sealed under another table, sharding key, mapping or list of shards, and may be partly stored: "+
+				"bring the old ones back until it is written, or run `chute run --resend`, which may store its rows twice", b.ID, b.describeRanges())
+		}
+		// Derived, not drawn, so that every member and every retry takes the same new token.
+		b.Shards, b.resent = t.currentShards(), true
+		b.token = fmt.Sprintf("%s-%x", b.ID, t.fingerprint(len(b.Shards)))
+		p.log.Warn("resending a batch under the new routing; rows may be stored twice", "batch", b.ID.String(), "ranges", b.describeRanges())
+	}
+	p.log.Info("replaying an open batch", "batch", b.ID.String(), "ranges", b.describeRanges())
+	p.metrics.replays.Inc()
+	p.progress.committed(t.ledger.positions(), b)
+
+	blocks, err := t.Plan.NewBatch(len(b.Shards))
+	if err == nil {
+		err = b.layOut(blocks)
+	}
+	if err != nil {
+		return stopError{err}
+	}
+	if err := t.rebuild(b); err != nil {
+		return err
+	}
+	p.termWaiter.Succeeded()
+	if err := t.deliver(b); err != nil {
+		return err
+	}
+	b.takeBlocks()
+	return t.ledger.commit(t.working, b, nil)
+}
+
+func (t *term) rebuild(b *batch) error {
+	ends := map[kafka.Partition]kafka.Position{}
+	for p, offsets := range b.ranges {
+		ends[p] = kafka.Position{Offset: offsets.End, LeaderEpoch: offsets.LeaderEpoch}
+	}
+	readable, err := t.readable(ends)
+	if err != nil {
+		return err
+	}
+	for _, p := range kafka.Sorted(b.ranges) {
+		offsets, left := b.ranges[p], readable[p]
+		if left.start > offsets.Start && t.ledger.entries[p] != nil {
+			t.reportGap(p, offsets.Start, min(left.start, offsets.End))
+		}
+		// By position: the range's last offset may be compacted, aborted or a marker.
+		for next := max(offsets.Start, left.start); next < left.end; {
+			var records []*kgo.Record
+			if records, next, err = t.pipeline.options.Broker.Fetch(t.working, p, offsets.topicID, next, t.Limits.FetchBytes); err != nil {
+				return err
+			}
+			t.restage(b, offsets, slices.DeleteFunc(records, func(r *kgo.Record) bool {
+				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
+			}))
+		}
+	}
+	return nil
+}
+
+// restage adds one range's records. Those refused at first stay refused, even if they would pass now.
+func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
+	veto := func(r *kgo.Record) *decode.Refusal {
+		if offsets.Refused.Contains(r.Offset) {
+			return &decode.Refusal{Cause: "refused when its batch was first built, under an earlier schema or mapping"}
+		}
+		return nil
+	}
+	refuse := func(r *kgo.Record, refusal *decode.Refusal) bool {
+		b.records.refused++
+		if atFirst := offsets.Refused.Contains(r.Offset); !atFirst || b.LettersPending {
+			b.addLetter(t.letter(deadletter.Letter{Origin: r, TopicID: offsets.topicID, Refusal: refusal, PossiblyStored: !atFirst}))
+		}
+		return true
+	}
+	for _, r := range records {
+		b.count(r)
+	}
+	for len(records) > 0 {
+		records = records[t.stager.add(b, records, refuse, veto):]
+	}
+}

@@ -1,0 +1,135 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/intent"
+)
+
+// progressInterval is how long a batch stays open before the acknowledgements
+// so far are committed. A replay then skips those shards, however late it comes.
+const progressInterval = 2 * time.Second
+
+var errSuperseded = errors.New("another member has settled the batch")
+
+// deliver writes what is pending of a recorded batch: its blocks, all at once,
+// and its dead letters.
+func (t *term) deliver(b *batch) error {
+	ctx, cancel := context.WithCancel(t.working)
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	defer cancel()
+
+	type result struct {
+		pending *bool
+		err     error
+	}
+	results := make(chan result, len(b.Shards)+1)
+	outstanding := 0
+	send := func(pending *bool, write func() error) {
+		outstanding++
+		senders.Go(func() { results <- result{pending, write()} })
+	}
+	fence := newFence(t.pipeline.options.Broker, b)
+	for i := range b.Shards {
+		rows := b.blocks.Blocks[min(i, len(b.blocks.Blocks)-1)] // a broadcast has one for all
+		if !b.Shards[i].Pending || rows.Rows() == 0 {
+			continue
+		}
+		block := &deliver.Block{
+			Rows: rows.Rows(), Batch: b.token, Quorum: b.Shards[i].Quorum, Check: fence.check,
+			Sealed: b.sealedAt, Replayed: b.replayed, Ranges: b.describeRanges,
+		}
+		var err error
+		if block.Query, block.Columns, err = t.Plan.Insert(rows, b.Time); err != nil {
+			return stopError{err}
+		}
+		send(&b.Shards[i].Pending, func() error { return t.shards[i].Write(ctx, block) })
+	}
+	if len(b.letters) > 0 {
+		send(&b.LettersPending, func() error { return t.sendLetters(ctx, b) })
+	}
+
+	ticker := time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for unrecorded := false; outstanding > 0; {
+		select {
+		case r := <-results:
+			if r.err != nil {
+				return r.err
+			}
+			*r.pending, unrecorded = false, true
+			outstanding--
+		case <-ticker.C:
+			// What a new token has achieved says nothing of the one in the intent.
+			if unrecorded && !b.resent {
+				if err := t.ledger.commit(ctx, nil, b); err != nil {
+					return err
+				}
+				unrecorded = false
+			}
+		}
+	}
+	return nil
+}
+
+func (t *term) sendLetters(ctx context.Context, b *batch) error {
+	p := t.pipeline
+	return p.letterWaiter.Do(ctx, func() error {
+		err := p.options.Broker.Produce(ctx, b.letters)
+		if err != nil {
+			return fmt.Errorf("dead letters: %w", errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic)))
+		}
+		p.log.Warn("records were refused; the dead letters say why", "count", len(b.letters), "topic", p.options.DeadLetterTopic)
+		return nil
+	})
+}
+
+// fence stops a frozen or slow member from sending a batch that others have
+// settled, perhaps so long ago that the server has forgotten its token.
+type fence struct {
+	broker Broker
+	batch  *batch
+
+	// Shards take turns, and share a fetch that began after they asked.
+	turn   chan struct{}
+	begun  atomic.Int64
+	passed int64
+}
+
+func newFence(broker Broker, b *batch) *fence {
+	return &fence{broker: broker, batch: b, turn: make(chan struct{}, 1)}
+}
+
+// check fails unless every partition of the batch still carries its id.
+func (f *fence) check(ctx context.Context) error {
+	asked := f.begun.Load()
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if f.passed > asked {
+		return nil
+	}
+	fetch := f.begun.Add(1)
+	offsets, err := f.broker.Offsets(ctx)
+	if err != nil {
+		return err
+	}
+	for p := range f.batch.ranges {
+		stored, err := intent.Decode(offsets[p].Metadata)
+		if err != nil || stored == nil || stored.Open == nil || stored.Open.Batch.ID != f.batch.ID {
+			return errSuperseded
+		}
+	}
+	f.passed = fetch
+	return nil
+}

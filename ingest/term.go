@@ -1,0 +1,205 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/retry"
+)
+
+const (
+	// watchInterval is how often the lag is measured and the topics are looked at.
+	watchInterval = 5 * time.Second
+	// calmPeriod is how long a term must last for the fault before it to count as over.
+	calmPeriod = time.Second
+)
+
+// term is the pipeline's work under one lease and one destination. It starts
+// from what Kafka stores and nothing else, so every fault has the same cure:
+// end the term, drop what is in memory, and begin another.
+type term struct {
+	pipeline *Pipeline
+	*target
+	lease  *lease
+	ledger *ledger
+	stager *stager
+
+	// working ends when the term must; filling may end earlier, to let open batches finish.
+	working, filling   context.Context
+	abort, stopFilling context.CancelCauseFunc
+	release            func()
+}
+
+func (p *Pipeline) beginTerm(ctx context.Context, lease *lease) (*term, error) {
+	t := &term{pipeline: p, lease: lease}
+	for t.target == nil {
+		p.mu.Lock()
+		wanted := p.wanted
+		if p.target != nil && p.target.Destination == wanted {
+			t.target, p.term = p.target, t
+			t.bind(ctx)
+		}
+		p.mu.Unlock()
+		if t.target == nil {
+			p.adopt(wanted)
+		}
+	}
+	var err error
+	if t.stager, err = newStager(t.Plan, p.options.Workers); err != nil {
+		p.endTerm(t)
+		return nil, stopError{err}
+	}
+	return t, nil
+}
+
+func (t *term) bind(ctx context.Context) {
+	leased, releaseLease := until(ctx, t.lease.held)
+	t.working, t.abort = context.WithCancelCause(leased)
+	undrained, releaseDrain := until(t.working, t.pipeline.draining)
+	t.filling, t.stopFilling = context.WithCancelCause(undrained)
+	t.release = func() {
+		releaseDrain()
+		releaseLease()
+	}
+}
+
+func (p *Pipeline) endTerm(t *term) {
+	t.release()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.term = nil
+}
+
+// outcome replaces an error that is only the echo of the term's end with its cause.
+func (t *term) outcome(err error) error {
+	if t.filling.Err() == nil || errors.Is(err, kafka.ErrUnanswered) || mustStop(err) {
+		return err
+	}
+	if t.working.Err() != nil {
+		return context.Cause(t.working)
+	}
+	return context.Cause(t.filling)
+}
+
+func (t *term) run() error {
+	p := t.pipeline
+	defer p.progress.reset()
+	open, err := t.recover()
+	if err != nil {
+		return err
+	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer t.abort(errReassigned)
+	background.Go(t.watch)
+
+	for _, b := range open {
+		if err := t.replay(b); err != nil {
+			return err
+		}
+	}
+	if err := t.repairPositions(); err != nil {
+		return err
+	}
+	return t.stream()
+}
+
+// stream writes one batch while the next one fills.
+func (t *term) stream() error {
+	f, err := newFiller(t)
+	if err != nil {
+		return err
+	}
+	var filled sync.WaitGroup
+	var readErr error
+	filled.Go(func() { readErr = f.run() })
+	if err = t.write(f); err != nil {
+		t.abort(err)
+	}
+	filled.Wait()
+	return errors.Join(err, readErr)
+}
+
+// write delivers the filler's batches until it has no more.
+func (t *term) write(f *filler) error {
+	calm := time.NewTimer(calmPeriod)
+	defer calm.Stop()
+	var delivered *batch
+	for {
+		var next *batch
+		more := true
+		if delivered != nil {
+			// If the next batch is ready, its intent rides along with this one's settlement.
+			select {
+			case next, more = <-f.sealed:
+			default:
+			}
+		} else {
+			select {
+			case next, more = <-f.sealed:
+			case <-calm.C:
+				t.pipeline.termWaiter.Succeeded()
+				continue
+			}
+		}
+		if next != nil {
+			t.seal(next)
+		}
+		if err := t.ledger.commit(t.working, delivered, next); err != nil || !more {
+			return err
+		}
+		if delivered = next; next != nil {
+			t.pipeline.termWaiter.Succeeded()
+			if err := t.deliver(next); err != nil {
+				return err
+			}
+			f.spare <- next.takeBlocks()
+		}
+	}
+}
+
+// watch measures the lag, and notices what a reader would wait on in silence.
+func (t *term) watch() {
+	p := t.pipeline
+	defer p.brokerWaiter.Abandon()
+	for {
+		if err := p.brokerWaiter.Do(t.working, t.look); err != nil || retry.Sleep(t.working, watchInterval) != nil {
+			return
+		}
+	}
+}
+
+func (t *term) look() error {
+	o := &t.pipeline.options
+	topics, err := o.Broker.Topics(t.working, o.Topics)
+	if err != nil {
+		return err
+	}
+	for name, topic := range topics {
+		if known, ok := t.ledger.topics[name]; ok && known.ID != topic.ID {
+			t.abort(fmt.Errorf("%w: topic %s has been recreated", errRejoin, name))
+			return nil
+		}
+	}
+	bounds, err := o.Broker.Bounds(t.working, t.lease.partitions)
+	if err == nil {
+		t.pipeline.progress.measured(bounds)
+	}
+	return errors.Join(missingTopics(o.Topics, topics), err)
+}
+
+func missingTopics(names []string, existing map[string]kafka.Topic) error {
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, exists := existing[name]
+		return exists
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("no such topic: %q", missing)
+}

@@ -1,0 +1,82 @@
+// Package cli is chute's command line: arguments in, an exit status out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit statuses.
+const (
+	exitSuccess = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// failure is an error of a command that was used rightly.
+type failure struct{ error }
+
+// Run runs the command that args name, and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "chute",
+		Short:         "chute moves Kafka records into a sharded ClickHouse cluster, exactly once",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command") },
+	}
+	root.AddCommand(runCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "chute", version())
+			return err
+		}),
+	})
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitSuccess
+	}
+	root.PrintErrln("chute:", err)
+	if _, failed := errors.AsType[failure](err); failed {
+		return exitFailure
+	}
+	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	return exitUsage
+}
+
+// action tells a command's own errors from cobra's, which are all about usage.
+func action(run func(*cobra.Command) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if err := run(cmd); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+// configFlag adds the flag that names the configuration file.
+func configFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "", "the configuration `file`")
+	_ = cmd.MarkFlagRequired("config") // fails only for a flag that does not exist
+	return path
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

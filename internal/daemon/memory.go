@@ -1,0 +1,41 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/chute-ingest/chute/ingest"
+	"github.com/chute-ingest/chute/internal/config"
+)
+
+const (
+	// outsideHeap is the program's own pages, which Go's memory limit does not count.
+	outsideHeap = 32 << 20
+	// A pipeline's share of the heap is spent in eighths: two batches with their
+	// spare capacity take three, the copies for compression two, fetches one, and
+	// the rest is the collector's room.
+	shareParts     = 8
+	defaultMaxRows = 1 << 20
+	// Larger batches buy nothing: parts of this size are already cheap for the server.
+	largestDefaultBatch = 256 << 20
+)
+
+// heapLimit leaves a margin, as Go's limit is a soft one.
+func heapLimit(cfg *config.Config) int64 { return (cfg.MemoryLimit - outsideHeap) * 9 / 10 }
+
+// limits divides memory_limit evenly among the pipelines.
+func limits(cfg *config.Config, p *config.Pipeline) (ingest.Limits, error) {
+	part := heapLimit(cfg) / int64(len(cfg.Pipelines)) / shareParts
+	if p.Batch.MaxBytes > part {
+		return ingest.Limits{}, fmt.Errorf("batch.max_bytes is %s, and memory_limit leaves room for %s: raise memory_limit",
+			humanize.IBytes(uint64(p.Batch.MaxBytes)), humanize.IBytes(uint64(part)))
+	}
+	return ingest.Limits{
+		MaxWait:    p.Batch.MaxWait,
+		MaxRows:    cmp.Or(p.Batch.MaxRows, defaultMaxRows),
+		MaxBytes:   int(cmp.Or(p.Batch.MaxBytes, min(part, largestDefaultBatch))),
+		FetchBytes: int(part),
+	}, nil
+}

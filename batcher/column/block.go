@@ -105,8 +105,8 @@ func (c *Column) measure(f *footprint) {
 	f.used += len(c.data) + len(c.nulls) + 8*len(c.ends)
 	f.held += cap(c.data) + cap(c.nulls) + 8*cap(c.ends) + 4*cap(c.picks)
 	if d := c.dict; d != nil {
-		f.held += 4*(cap(d.slots)+cap(d.firstRows)) + 8*cap(d.hashes)
-		f.used += 12 * len(d.hashes)
+		f.held += 4*(cap(d.slots)+cap(d.firstRows)) + 24*cap(d.prints)
+		f.used += 28 * len(d.prints)
 		d.values.measure(f)
 	}
 	for _, elem := range c.elems {

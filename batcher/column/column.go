@@ -26,23 +26,24 @@ const (
 //
 // Any number of goroutines may read a column that none is changing.
 type Column struct {
-	storage
+	// What every append touches comes first, to share cache lines.
 	layout   layout
 	kind     chtype.Kind // of the values
 	nullable bool
-	size     int // of a value in bytes; 0 for strings and containers
-	elems    []*Column
-
 	// Absent is nil without Spec.HasDefault. Else it is a UInt8 column with 1 where
 	// the row takes the DEFAULT; the value there is the type's zero. Whoever appends
 	// a single value calls MarkPresent.
 	Absent *Column
-	Name   string
+	storage
+	conversion
+
+	Name string
 	// Type is the type as declared.
 	Type *chtype.Type
 
-	conversion
-	zero  []byte   // what AppendZero stores
+	size  int // of a value in bytes; 0 for strings and containers
+	elems []*Column
+	zero  []byte   // the value of a row that has none
 	picks []uint32 // scratch of AppendRows
 	spare *Column  // scratch of FillAbsent
 }
@@ -51,9 +52,12 @@ type Column struct {
 type storage struct {
 	data  []byte
 	width int
-	ends  []int
-	nulls []byte // a byte a row, if nullable and without a dictionary
-	dict  *dictionary
+	// blank is what data takes for a row without a value, if hasBlank: zero, or its key.
+	blank    uint32
+	hasBlank bool
+	ends     []int
+	nulls    []byte // a byte a row, if nullable and without a dictionary
+	dict     *dictionary
 }
 
 // build makes a column without a name.
@@ -88,7 +92,7 @@ func build(t *chtype.Type, zone *time.Location) (*Column, error) {
 		if c.layout != fixedLayout && c.layout != stringLayout {
 			return nil, fmt.Errorf("LowCardinality cannot hold %s", value)
 		}
-		c.layout, c.width, c.dict = dictionaryLayout, 1, newDictionary(value, c.nullable)
+		c.useDictionary()
 	}
 	return c, nil
 }
@@ -96,7 +100,7 @@ func build(t *chtype.Type, zone *time.Location) (*Column, error) {
 // newPlain makes a column of an unwrapped type, without the columns inside it.
 func newPlain(t *chtype.Type) *Column {
 	c := &Column{Type: t, kind: t.Kind, size: t.Width()}
-	c.width, c.zero = c.size, make([]byte, c.size)
+	c.width, c.zero, c.hasBlank = c.size, make([]byte, c.size), c.size > 0 && c.size <= 8
 	switch t.Kind {
 	case chtype.String:
 		c.layout = stringLayout
@@ -105,7 +109,8 @@ func newPlain(t *chtype.Type) *Column {
 	case chtype.Tuple:
 		c.layout, c.width = tupleLayout, 1
 	case chtype.Enum8, chtype.Enum16:
-		c.zero = binary.LittleEndian.AppendUint16(nil, uint16(t.Members[0].Value))[:c.size]
+		c.blank = uint32(t.Members[0].Value)
+		c.zero = binary.LittleEndian.AppendUint32(nil, c.blank)[:c.size]
 	default:
 	}
 	return c
@@ -192,108 +197,6 @@ func (c *Column) stringStart(row int) int {
 	return c.ends[row-1]
 }
 
-// AppendRaw appends a value in the form that Raw returns, unchecked.
-func (c *Column) AppendRaw(value []byte) {
-	switch c.layout {
-	case dictionaryLayout:
-		c.appendKey(c.intern(value))
-		return
-	case stringLayout:
-		c.data = binary.AppendUvarint(c.data, uint64(len(value)))
-		c.data = append(c.data, value...)
-		c.ends = append(c.ends, len(c.data))
-	default:
-		c.data = append(c.data, value...)
-	}
-	c.markNotNull()
-}
-
-// AppendBits appends the low bytes of bits, unchecked, to a column whose values
-// have a fixed size of 8 bytes or fewer.
-func (c *Column) AppendBits(bits uint64) {
-	if c.layout == dictionaryLayout {
-		binary.LittleEndian.PutUint64(c.cell[:], bits)
-		c.AppendRaw(c.cell[:c.size])
-		return
-	}
-	c.put(bits)
-	c.markNotNull()
-}
-
-// put appends the low width bytes of bits to data.
-func (c *Column) put(bits uint64) {
-	end := len(c.data) + c.width
-	c.data = binary.LittleEndian.AppendUint64(c.data, bits)
-	c.data = c.data[:end]
-}
-
-func (c *Column) markNotNull() {
-	if c.nullable {
-		c.nulls = append(c.nulls, 0)
-	}
-}
-
-// EndRow completes a row of an Array, Map, Nested or Tuple, whose contents the
-// caller has appended to Elems.
-func (c *Column) EndRow() {
-	if c.layout == arrayLayout {
-		c.put(uint64(c.elems[0].Rows()))
-	} else {
-		c.put('0')
-	}
-	c.markNotNull()
-}
-
-// AppendZero appends what the server gives a type for want of a value: NULL if it
-// is nullable, else zero, nothing, or the lowest member of an Enum.
-func (c *Column) AppendZero() {
-	switch c.layout {
-	case dictionaryLayout:
-		if c.nullable {
-			c.appendKey(nullKey)
-			return
-		}
-		c.AppendRaw(c.zero)
-	case tupleLayout:
-		for _, elem := range c.elems {
-			elem.AppendZero()
-		}
-		c.EndRow()
-	case arrayLayout:
-		c.EndRow()
-	default:
-		c.AppendRaw(c.zero)
-	}
-	if c.nullable {
-		c.nulls[len(c.nulls)-1] = 1
-	}
-}
-
-// AppendAbsent appends a row that has no value: it takes the DEFAULT, if there is one.
-func (c *Column) AppendAbsent() {
-	c.AppendZero()
-	if c.Absent != nil {
-		c.Absent.data = append(c.Absent.data, 1)
-	}
-}
-
-// AppendNull appends an explicit null: NULL if the column is nullable, else an absent row.
-func (c *Column) AppendNull() {
-	if !c.nullable {
-		c.AppendAbsent()
-		return
-	}
-	c.AppendZero()
-	c.MarkPresent()
-}
-
-// MarkPresent records that the value just appended does not take the DEFAULT.
-func (c *Column) MarkPresent() {
-	if c.Absent != nil {
-		c.Absent.data = append(c.Absent.data, 0)
-	}
-}
-
 // Reset drops every row and keeps the memory.
 func (c *Column) Reset() { c.Truncate(0) }
 
@@ -312,6 +215,7 @@ func (c *Column) Truncate(rows int) {
 	}
 	if c.dict != nil {
 		c.dict.forgetFrom(rows)
+		c.hasBlank = c.hasBlank && int(c.blank) < len(c.dict.prints)
 		if rows == 0 {
 			c.width = 1
 		}

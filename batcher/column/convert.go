@@ -137,8 +137,9 @@ func (c *Column) AppendNumber(text []byte) error {
 
 // AppendUint is AppendNumber for a whole number that is already parsed.
 func (c *Column) AppendUint(v uint64) error {
-	if v < c.plainBelow {
-		c.AppendBits(v)
+	if v < c.plainBelow && c.layout == fixedLayout {
+		c.put(v)
+		c.markNotNull()
 		return nil
 	}
 	return c.appendWhole(false, v)

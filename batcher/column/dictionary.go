@@ -4,66 +4,77 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 	"math/rand/v2"
 
 	"github.com/chute-ingest/chute/internal/chtype"
 )
 
-const (
-	// nullKey is the key of NULL in the dictionary of a nullable column.
-	nullKey = 0
-	// longHash marks the hash of a value too long to be its own hash.
-	longHash = 1 << 63
-)
+// nullKey is the key of NULL in the dictionary of a nullable column.
+const nullKey = 0
 
 // dictionary holds the distinct values of a LowCardinality column in the order of
 // their first use, with an open-addressed table to find them.
 type dictionary struct {
 	values    *Column
-	hashes    []uint64 // by key
-	firstRows []uint32 // by key: the row that brought the value in
-	slots     []uint32 // key+1, or 0 where free; a power of two of them
-	reserved  int      // keys that no value may take: that of NULL
+	prints    []fingerprint // by key
+	firstRows []uint32      // by key: the row that brought the value in
+	slots     []uint32      // key+1, or 0 where free; a power of two of them
+	reserved  int           // keys that no value may take: that of NULL
 	// Random, so that no choice of values can crowd the table.
-	seed       maphash.Seed
-	multiplier uint64
+	seed maphash.Seed
+	salt [2]uint64
 }
 
 func newDictionary(t *chtype.Type, nullable bool) *dictionary {
-	d := &dictionary{values: newPlain(t), slots: make([]uint32, 64), seed: maphash.MakeSeed(), multiplier: rand.Uint64() | 1}
+	d := &dictionary{values: newPlain(t), slots: make([]uint32, 64), seed: maphash.MakeSeed(), salt: [2]uint64{rand.Uint64(), rand.Uint64() | 1}}
 	if nullable {
 		d.values.AppendZero()
-		d.hashes, d.firstRows, d.reserved = []uint64{0}, []uint32{0}, 1
+		d.prints, d.firstRows, d.reserved = []fingerprint{{}}, []uint32{0}, 1
 	}
 	return d
 }
 
-// hash packs a value of under 8 bytes whole, so that equal hashes prove it equal.
-func (d *dictionary) hash(value []byte) uint64 {
-	n := len(value)
-	switch {
-	case n >= 8:
-		return maphash.Bytes(d.seed, value) | longHash
-	case n >= 4:
-		head, tail := binary.LittleEndian.Uint32(value), binary.LittleEndian.Uint32(value[n-4:])
-		return uint64(n)<<56 | uint64(head) | uint64(tail)<<(8*(n-4)&63)
-	case n > 0:
-		return uint64(n)<<56 | uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16
-	}
-	return 0
+// fingerprint is equal for equal values. For values of up to 16 bytes, which it
+// holds whole, the converse is true too.
+type fingerprint struct {
+	head, tail uint64
+	length     int
 }
 
-func (d *dictionary) home(hash uint64) int {
-	return int((hash * d.multiplier >> 32) * uint64(len(d.slots)) >> 32)
+const maxPacked = 16
+
+func (d *dictionary) fingerprint(value []byte) fingerprint {
+	le := binary.LittleEndian
+	switch n := len(value); {
+	case n > maxPacked:
+		return fingerprint{maphash.Bytes(d.seed, value), 0, n}
+	case n >= 4:
+		// Four loads that overlap as need be cover 4 to 16 bytes without a branch.
+		step := n >> 3 << 2
+		return fingerprint{
+			uint64(le.Uint32(value)) | uint64(le.Uint32(value[step:]))<<32,
+			uint64(le.Uint32(value[n-4-step:])) | uint64(le.Uint32(value[n-4:]))<<32,
+			n,
+		}
+	case n > 0:
+		return fingerprint{uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16, 0, n}
+	}
+	return fingerprint{}
+}
+
+func (d *dictionary) home(f fingerprint) int {
+	high, low := bits.Mul64(f.head^d.salt[0], f.tail^d.salt[1]+uint64(f.length))
+	return int((high ^ low) * d.salt[1] >> 32 & uint64(len(d.slots)-1))
 }
 
 func (d *dictionary) next(slot int) int { return (slot + 1) & (len(d.slots) - 1) }
 
 func (d *dictionary) find(value []byte) (key uint32, found bool) {
-	hash := d.hash(value)
-	for slot := d.home(hash); d.slots[slot] != 0; slot = d.next(slot) {
+	f := d.fingerprint(value)
+	for slot := d.home(f); d.slots[slot] != 0; slot = d.next(slot) {
 		key := d.slots[slot] - 1
-		if d.hashes[key] == hash && (hash < longHash || bytes.Equal(d.values.Raw(int(key)), value)) {
+		if d.prints[key] == f && (f.length <= maxPacked || bytes.Equal(d.values.Raw(int(key)), value)) {
 			return key, true
 		}
 	}
@@ -71,9 +82,9 @@ func (d *dictionary) find(value []byte) (key uint32, found bool) {
 }
 
 func (d *dictionary) add(value []byte, row int) uint32 {
-	key := len(d.hashes)
+	key := len(d.prints)
 	d.values.AppendRaw(value)
-	d.hashes = append(d.hashes, d.hash(value))
+	d.prints = append(d.prints, d.fingerprint(value))
 	d.firstRows = append(d.firstRows, uint32(row))
 	if 4*key > len(d.slots) {
 		d.slots = make([]uint32, 2*len(d.slots))
@@ -86,7 +97,7 @@ func (d *dictionary) add(value []byte, row int) uint32 {
 }
 
 func (d *dictionary) place(key int) {
-	slot := d.home(d.hashes[key])
+	slot := d.home(d.prints[key])
 	for d.slots[slot] != 0 {
 		slot = d.next(slot)
 	}
@@ -96,25 +107,29 @@ func (d *dictionary) place(key int) {
 // forgetFrom drops the values that row and later rows brought in. Keys leave in
 // the reverse of the order they were placed in, so none breaks another's probe.
 func (d *dictionary) forgetFrom(row int) {
-	keep := len(d.hashes)
+	keep := len(d.prints)
 	for ; keep > d.reserved && int(d.firstRows[keep-1]) >= row; keep-- {
-		slot := d.home(d.hashes[keep-1])
+		slot := d.home(d.prints[keep-1])
 		for int(d.slots[slot]) != keep {
 			slot = d.next(slot)
 		}
 		d.slots[slot] = 0
 	}
-	d.hashes, d.firstRows = d.hashes[:keep], d.firstRows[:keep]
+	d.prints, d.firstRows = d.prints[:keep], d.firstRows[:keep]
 	d.values.Truncate(keep)
 }
 
-// intern returns the key of value, adding it for the next row if it is new.
-func (c *Column) intern(value []byte) uint32 {
-	key, found := c.dict.find(value)
-	if !found {
-		if key = c.dict.add(value, c.Rows()); key>>(8*c.width) != 0 {
-			c.widenKeys()
-		}
+// useDictionary makes an empty column LowCardinality.
+func (c *Column) useDictionary() {
+	c.layout = dictionaryLayout
+	c.storage = storage{width: 1, blank: nullKey, hasBlank: c.nullable, dict: newDictionary(c.Type.Unwrap(), c.nullable)}
+}
+
+// addValue returns a new key for the value of the next row.
+func (c *Column) addValue(value []byte) uint32 {
+	key := c.dict.add(value, c.Rows())
+	if key>>(8*c.width) != 0 {
+		c.widenKeys()
 	}
 	return key
 }
@@ -130,8 +145,6 @@ func keyAt(keys []byte, width, row int) uint32 {
 	}
 	return binary.LittleEndian.Uint32(keys[4*row:])
 }
-
-func (c *Column) appendKey(key uint32) { c.put(uint64(key)) }
 
 // widenKeys doubles the size of every key, in place.
 func (c *Column) widenKeys() {

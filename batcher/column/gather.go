@@ -67,9 +67,9 @@ func (c *Column) FillAbsent(values *Column) {
 
 func (c *Column) emptyTwin() *Column {
 	twin := newPlain(c.Type.Unwrap())
-	twin.layout, twin.nullable = c.layout, c.nullable
+	twin.nullable = c.nullable
 	if c.dict != nil {
-		twin.width, twin.dict = 1, newDictionary(twin.Type, c.nullable)
+		twin.useDictionary()
 	}
 	for _, elem := range c.elems {
 		twin.elems = append(twin.elems, elem.emptyTwin())
@@ -134,15 +134,27 @@ func cells[T cell](data []byte) []T {
 }
 
 func (c *Column) gatherStrings(src *Column, rows []uint32) {
-	ends, end := extend(&c.ends, len(rows)), len(c.data)
+	ends, at := extend(&c.ends, len(rows)), len(c.data)
+	end := at
 	for i, row := range rows {
 		end += src.ends[row] - src.stringStart(int(row))
 		ends[i] = end
 	}
-	out := extend(&c.data, end-len(c.data))
-	for _, row := range rows {
-		out = out[copy(out, src.data[src.stringStart(int(row)):src.ends[row]]):]
+	// A short string is moved as a whole chunk, whose excess the next overwrites.
+	const chunk = 16
+	extend(&c.data, end-at+chunk)
+	out, in := c.data, src.data
+	for i, row := range rows {
+		from, length := src.stringStart(int(row)), ends[i]-at
+		if length <= chunk && from+chunk <= len(in) {
+			cell := [chunk]byte(in[from:])
+			*(*[chunk]byte)(out[at:]) = cell
+		} else {
+			copy(out[at:], in[from:from+length])
+		}
+		at += length
 	}
+	c.data = out[:end]
 }
 
 func (c *Column) gatherArrays(src *Column, rows []uint32) {
@@ -160,23 +172,34 @@ func (c *Column) gatherArrays(src *Column, rows []uint32) {
 }
 
 func (c *Column) gatherKeys(src *Column, rows []uint32) {
-	distinct := len(src.dict.hashes)
+	distinct := len(src.dict.prints)
 	if distinct > 16*len(rows) {
 		// Clearing a table of translations would cost more than it saves.
 		for _, row := range rows {
-			c.appendKey(c.translate(src, src.key(int(row))))
+			c.put(uint64(c.translate(src, src.key(int(row)))))
 		}
 		return
 	}
 	c.picks = c.picks[:0]
 	translated := extend(&c.picks, distinct) // our key+1 by src's key, or 0
 	clear(translated)
+	if src.width == 1 && len(c.dict.prints)+distinct <= 1<<8 && c.width == 1 {
+		// No key can outgrow a byte, which is the usual case.
+		for _, row := range rows {
+			key := src.data[row]
+			if translated[key] == 0 {
+				translated[key] = c.translate(src, uint32(key)) + 1
+			}
+			c.data = append(c.data, byte(translated[key]-1))
+		}
+		return
+	}
 	for _, row := range rows {
 		key := src.key(int(row))
 		if translated[key] == 0 {
 			translated[key] = c.translate(src, key) + 1
 		}
-		c.appendKey(translated[key] - 1)
+		c.put(uint64(translated[key] - 1))
 	}
 }
 
@@ -184,5 +207,9 @@ func (c *Column) translate(src *Column, key uint32) uint32 {
 	if c.nullable && key == nullKey {
 		return nullKey
 	}
-	return c.intern(src.dict.values.Raw(int(key)))
+	value := src.dict.values.Raw(int(key))
+	if ours, found := c.dict.find(value); found {
+		return ours
+	}
+	return c.addValue(value)
 }

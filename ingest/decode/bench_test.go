@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -127,9 +128,14 @@ func BenchmarkDecodeAndGather(b *testing.B) {
 			for range 40 {
 				run()
 			}
+			// On a busy machine the best round says more than the mean.
+			best := time.Hour
 			for b.Loop() {
+				start := time.Now()
 				run()
+				best = min(best, time.Since(start))
 			}
+			b.ReportMetric(float64(best.Nanoseconds())/stagedRows, "best-ns/row")
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*stagedRows), "ns/row")
 		})
 	}

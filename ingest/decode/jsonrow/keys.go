@@ -14,9 +14,11 @@ const (
 	maxLearnedLength = 128
 )
 
+const headSize = 16
+
 // key is a key that objects at one place in the records have had, or should have.
 type key struct {
-	// The first 16 bytes of literal, and which of them count.
+	// The first headSize bytes of literal, and which of them count.
 	head, mask [2]uint64
 	// literal is the name in quotes and a colon; empty if that would need escapes.
 	literal string
@@ -53,15 +55,14 @@ func newKeyTable() *keyTable {
 	return t
 }
 
-// standsAt reports whether the key and its colon are at pos.
-func (k *key) standsAt(data []byte, pos int) bool {
-	if len(data)-pos < 16 {
-		return k.literal != "" && hasWord(data, pos, k.literal)
+// startsAt reports whether the head of the key's literal is at pos. It misses a key
+// near the end of the record.
+func (k *key) startsAt(data []byte, pos int) bool {
+	if pos+headSize > len(data) {
+		return false
 	}
-	word := data[pos : pos+16]
-	return binary.LittleEndian.Uint64(word)&k.mask[0] == k.head[0] &&
-		binary.LittleEndian.Uint64(word[8:])&k.mask[1] == k.head[1] &&
-		(len(k.literal) <= 16 || hasWord(data, pos, k.literal))
+	words := (*[headSize]byte)(data[pos:])
+	return (binary.LittleEndian.Uint64(words[:8])&k.mask[0]^k.head[0])|(binary.LittleEndian.Uint64(words[8:])&k.mask[1]^k.head[1]) == 0
 }
 
 func (t *keyTable) find(name []byte) *key {
@@ -96,7 +97,7 @@ func (t *keyTable) add(name string) *key {
 	if plainEnd([]byte(name), 0) == len(name) {
 		k.literal = `"` + name + `":`
 		k.head[0] = 0
-		for i := range min(len(k.literal), 16) {
+		for i := range min(len(k.literal), headSize) {
 			k.head[i/8] |= uint64(k.literal[i]) << (i % 8 * 8)
 			k.mask[i/8] |= 0xff << (i % 8 * 8)
 		}

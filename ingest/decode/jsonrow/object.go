@@ -39,7 +39,7 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 	pos, more := d.open(data, pos, '}')
 	for more {
 		k := previous.follower
-		if k.standsAt(data, pos) {
+		if k.startsAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			pos += len(k.literal)
 		} else {
 			if k, pos = d.lookUp(data, pos, keys); pos == failed {

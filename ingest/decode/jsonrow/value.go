@@ -26,7 +26,11 @@ func (d *Decoder) readValue(data []byte, pos int, t *target) int {
 		} else if text, end = d.readEscaped(data, pos, end); end == failed {
 			break
 		}
-		err = c.AppendText(text)
+		if c.Kind() == chtype.String {
+			c.AppendRaw(text)
+		} else {
+			err = c.AppendText(text)
+		}
 	case isDigit(first):
 		var whole uint64
 		if whole, end = wholeNumber(data, pos); end != failed {

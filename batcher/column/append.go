@@ -1,0 +1,119 @@
+package column
+
+import "encoding/binary"
+
+// tupleMark is what the server sends for a row of Tuple().
+const tupleMark = '0'
+
+// AppendRaw appends a value in the form that Raw returns, unchecked.
+func (c *Column) AppendRaw(value []byte) {
+	switch c.layout {
+	case dictionaryLayout:
+		key, found := c.dict.find(value)
+		if !found {
+			key = c.addValue(value)
+		}
+		c.put(uint64(key))
+		return
+	case stringLayout:
+		length := len(value)
+		for ; length >= 0x80; length >>= 7 {
+			c.data = append(c.data, byte(length)|0x80)
+		}
+		c.data = append(c.data, byte(length))
+		c.data = append(c.data, value...)
+		c.ends = append(c.ends, len(c.data))
+	default:
+		c.data = append(c.data, value...)
+	}
+	c.markNotNull()
+}
+
+// AppendBits appends the low bytes of bits, unchecked, to a column whose values
+// have a fixed size of 8 bytes or fewer.
+func (c *Column) AppendBits(bits uint64) {
+	if c.layout == dictionaryLayout {
+		binary.LittleEndian.PutUint64(c.cell[:], bits)
+		c.AppendRaw(c.cell[:c.size])
+		return
+	}
+	c.put(bits)
+	c.markNotNull()
+}
+
+// put appends the low width bytes of bits to data, with one store for any width.
+func (c *Column) put(bits uint64) {
+	end := len(c.data)
+	c.data = append(c.data, 0, 0, 0, 0, 0, 0, 0, 0)
+	binary.LittleEndian.PutUint64(c.data[end:], bits)
+	c.data = c.data[:end+c.width]
+}
+
+func (c *Column) markNotNull() {
+	if c.nullable {
+		c.nulls = append(c.nulls, 0)
+	}
+}
+
+// EndRow completes a row of an Array, Map, Nested or Tuple, whose contents the
+// caller has appended to Elems.
+func (c *Column) EndRow() {
+	if c.layout == arrayLayout {
+		c.put(uint64(c.elems[0].Rows()))
+	} else {
+		c.put(tupleMark)
+	}
+	c.markNotNull()
+}
+
+// AppendZero appends what the server gives a type for want of a value: NULL if it
+// is nullable, else zero, nothing, or the lowest member of an Enum.
+func (c *Column) AppendZero() {
+	switch {
+	case c.hasBlank:
+		c.put(uint64(c.blank))
+	case c.layout == stringLayout:
+		c.data = append(c.data, 0)
+		c.ends = append(c.ends, len(c.data))
+	case c.layout == dictionaryLayout:
+		c.AppendRaw(c.zero)
+		c.blank, c.hasBlank = c.key(c.Rows()-1), true
+	case c.layout == fixedLayout:
+		c.data = append(c.data, c.zero...)
+	case c.layout == arrayLayout:
+		c.put(uint64(c.elems[0].Rows()))
+	default:
+		for _, elem := range c.elems {
+			elem.AppendZero()
+		}
+		c.put(tupleMark)
+	}
+	if c.nullable && c.layout != dictionaryLayout {
+		c.nulls = append(c.nulls, 1)
+	}
+}
+
+// AppendAbsent appends a row that has no value: it takes the DEFAULT, if there is one.
+func (c *Column) AppendAbsent() {
+	c.AppendZero()
+	if c.Absent != nil {
+		c.Absent.data = append(c.Absent.data, 1)
+	}
+}
+
+// AppendNull appends an explicit null: NULL if the column is nullable, else an absent row.
+func (c *Column) AppendNull() {
+	if !c.nullable {
+		c.AppendAbsent()
+		return
+	}
+	c.AppendZero()
+	c.MarkPresent()
+}
+
+// MarkPresent records that the value just appended does not take the DEFAULT.
+func (c *Column) MarkPresent() {
+	if c.Absent != nil {
+		c.Absent.data = append(c.Absent.data, 0)
+	}
+}

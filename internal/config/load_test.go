@@ -206,10 +206,11 @@ func TestEachFaultIsReportedOnceAtItsLine(t *testing.T) {
 		{second("name: q, topics: u, table: a.b.c"), "pipelines[1].table: write database.table"},
 		{minimal + "admin: &a {<<: *a}", "an anchor that holds itself"},
 		{minimal + aliasBomb(), "more than 100000 values"},
+		{"kafka: {brokers: [&a " + strings.Repeat("k", 1<<19) + strings.Repeat(", *a", 20) + "]}", "more than 100000 values"},
 	} {
 		_, err := parse("f", []byte(c.text))
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%s\ngot  %v\nwant only %s", c.text, err, c.want)
+			t.Errorf("%.300s\ngot  %v\nwant only %s", c.text, err, c.want)
 		}
 	}
 }

@@ -13,7 +13,9 @@ import (
 
 const (
 	// maxValues stops aliases from multiplying a small file without bound.
-	maxValues = 100_000
+	// A long text counts as several values.
+	maxValues     = 100_000
+	bytesPerValue = 100
 
 	quoteAdvice = "a value that starts with *, & or ! needs quotes, unless it names an earlier anchor"
 )
@@ -56,10 +58,10 @@ type value struct {
 }
 
 func (f *file) value(key string, line int, node *yaml.Node) value {
-	f.values++
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
+	f.values += 1 + (len(key)+len(node.Value))/bytesPerValue
 	return value{file: f, key: key, line: line, node: node}
 }
 

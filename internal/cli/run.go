@@ -19,7 +19,9 @@ func runCommand() *cobra.Command {
 		Long: `Move records until stopped.
 
 SIGTERM or Ctrl-C stores what has been read, commits it and exits. A second
-signal exits at once, which loses and doubles nothing either.`,
+signal exits at once, which loses and doubles nothing either.
+
+SIGHUP, or a change of the file, reloads the configuration.`,
 		Example: "  chute run --config chute.yaml",
 		Args:    cobra.NoArgs,
 	}
@@ -29,9 +31,13 @@ signal exits at once, which loses and doubles nothing either.`,
 		ctx, restoreSignals := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 		defer restoreSignals()
 		context.AfterFunc(ctx, restoreSignals)
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
 		return daemon.Run(ctx, daemon.Options{
 			ConfigPath: *path,
 			Resend:     *resend,
+			Reload:     hangups,
 			Version:    version(),
 			Log:        slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 		})

@@ -5,142 +5,184 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"runtime"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/retry"
-	"github.com/chute-ingest/chute/internal/schema"
 )
 
-// PipelineStatus is one pipeline in /status.
-type PipelineStatus struct {
-	Name  string `json:"name"`
-	Table string `json:"table"`
-	// State is starting, running, waiting or stopped.
-	State string `json:"state"`
-	// Error says why the pipeline has stopped.
-	Error string `json:"error,omitempty"`
-	ingest.Status
-}
+var errDrainTimeout = errors.New("drain_timeout has passed")
 
-// runner sees one pipeline through its life.
+// runner sees one pipeline through one group membership.
 type runner struct {
-	cfg        *config.Config
-	own        *config.Pipeline
+	name       string
 	resend     bool
 	log        *slog.Logger
+	registry   *prometheus.Registry
 	registerer prometheus.Registerer
 	starting   *retry.Waiter
 
+	// Ending the first drains the pipeline; ending the second gives up on that.
+	beginDrain context.CancelFunc
+	abort      context.CancelCauseFunc
+	done       chan struct{}
+	ended      chan<- struct{}
+
 	mu       sync.Mutex
+	config   Pipeline
+	resolved *Resolved
 	pipeline *ingest.Pipeline
-	fault    error
+	// notice says how the cluster differs from what the pipeline goes by.
+	notice string
+	fault  error
 }
 
-func newRunner(o Options, cfg *config.Config, own *config.Pipeline, registerer prometheus.Registerer) *runner {
-	log := o.Log.With("pipeline", own.Name)
+func (d *daemon) newRunner(p Pipeline) *runner {
 	r := &runner{
-		cfg: cfg, own: own, resend: o.Resend, log: log, starting: retry.New(log),
-		registerer: prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": own.Name}, registerer),
+		name: p.Own.Name, resend: d.Resend, log: d.Log.With("pipeline", p.Own.Name), registry: prometheus.NewRegistry(),
+		done: make(chan struct{}), ended: d.ended, config: p,
 	}
-	for _, state := range []string{"starting", "running", "waiting", "stopped"} {
-		promauto.With(r.registerer).NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "chute_pipeline_state", Help: "1 for the state that the pipeline is in.", ConstLabels: prometheus.Labels{"state": state},
-		}, func() float64 {
-			if r.status().State == state {
-				return 1
-			}
-			return 0
-		})
-	}
+	r.starting = retry.New(r.log)
+	r.registerer = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": r.name}, r.registry)
+	r.registerState()
 	return r
 }
 
-// run drains when wanted ends, and gives up on that when working does.
-func (r *runner) run(wanted, working context.Context) error {
-	err := r.move(wanted, working)
-	switch {
-	case errors.Is(err, errDrainTimeout):
-		r.log.Warn("drain_timeout has passed; the next owner will finish the open batch")
-		return nil
-	case err == nil:
-		return nil
-	}
-	r.log.Error("stopped", "cause", err.Error())
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fault = err
-	return fmt.Errorf("pipeline %s: %w", r.own.Name, err)
+// start runs the pipeline in the background, and drains it when ctx ends. resolved may be nil.
+func (r *runner) start(ctx context.Context, resolved *Resolved) {
+	var wanted, working context.Context
+	wanted, r.beginDrain = context.WithCancel(ctx)
+	working, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		switch err := r.run(wanted, working, resolved); {
+		case errors.Is(err, errDrainTimeout):
+			r.log.Warn("drain_timeout has passed; the next owner will finish the open batch")
+		case err != nil:
+			r.log.Error("stopped", "cause", err.Error())
+			r.mu.Lock()
+			r.fault = err
+			r.mu.Unlock()
+		}
+		close(r.done)
+		select {
+		case r.ended <- struct{}{}:
+		default:
+		}
+	}()
 }
 
-func (r *runner) move(wanted, working context.Context) error {
-	target, destination, err := r.awaitDestination(wanted)
-	if wanted.Err() != nil {
-		return nil //nolint:nilerr // stopped before it began
+// drain returns when all the runners have ended.
+func drain(runners []*runner, timeout time.Duration) {
+	for _, r := range runners {
+		r.beginDrain()
+		defer time.AfterFunc(timeout, func() { r.abort(errDrainTimeout) }).Stop()
 	}
-	if err != nil {
-		return err
+	for _, r := range runners {
+		<-r.done
 	}
-	broker, err := kafka.New(kafka.Options{
-		Brokers: r.cfg.Kafka.Brokers, Group: r.own.Group, Topics: r.own.Topics,
-		InstanceID: r.cfg.Kafka.InstanceID, SessionTimeout: r.cfg.Kafka.SessionTimeout,
-	})
+}
+
+func allEnded(runners []*runner) bool {
+	return !slices.ContainsFunc(runners, func(r *runner) bool { return r.result() == nil })
+}
+
+// result returns the fault that has stopped the pipeline, if one has.
+func (r *runner) result() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.fault != nil {
+		return fmt.Errorf("pipeline %s: %w", r.name, r.fault)
+	}
+	return nil
+}
+
+func (r *runner) run(wanted, working context.Context, resolved *Resolved) error {
+	for resolved == nil {
+		var err error
+		if resolved, err = r.configured().Resolve(wanted); IsRefusal(err) {
+			return err
+		}
+		if err != nil && r.starting.Wait(wanted, err) != nil {
+			return nil //nolint:nilerr // drained before it began
+		}
+	}
+	r.starting.Succeeded()
+	broker, err := kafka.New(resolved.Kafka())
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	pipeline := ingest.New(ingest.Options{
-		Name: r.own.Name, Group: r.own.Group, Topics: r.own.Topics, DeadLetterTopic: r.own.DeadLetterTopic,
-		InitialOffset: ingest.InitialOffset(r.own.InitialOffset), SessionTimeout: r.cfg.Kafka.SessionTimeout,
-		Resend: r.resend || r.own.Delivery == config.AtLeastOnce, Workers: runtime.GOMAXPROCS(0),
-		Broker: broker, Log: r.log, Registerer: r.registerer,
-	}, destination)
+	options := r.options(resolved.Pipeline)
+	options.Broker, options.Log, options.Registerer = broker, r.log, r.registerer
+	pipeline := ingest.New(options, resolved.Destination)
 	r.mu.Lock()
-	r.pipeline = pipeline
+	r.pipeline, r.resolved = pipeline, resolved
 	r.mu.Unlock()
-	r.log.Info("found the table", "table", target.Table.String(), "local", target.Local.String(), "shards", len(target.Shards), "key", target.Key)
+	r.logTarget("found the table", resolved)
+
+	following, stopFollowing := context.WithCancel(wanted)
+	var follower sync.WaitGroup
+	defer follower.Wait()
+	defer stopFollowing()
+	follower.Go(func() { r.follow(following) })
 
 	defer context.AfterFunc(wanted, pipeline.Drain)()
 	return pipeline.Run(working)
 }
 
-// awaitDestination waits for a node of every shard, and for the table.
-func (r *runner) awaitDestination(ctx context.Context) (*schema.Target, *ingest.Destination, error) {
-	defer r.starting.Abandon()
-	for {
-		target, err := discover(ctx, r.cfg, r.own)
-		if err == nil {
-			destination, err := newDestination(r.cfg, r.own, target)
-			return target, destination, err
-		}
-		if isRefusal(err) {
-			return nil, nil, err
-		}
-		if err := r.starting.Wait(ctx, err); err != nil {
-			return nil, nil, err
-		}
+// options are the settings that a running pipeline cannot change.
+func (r *runner) options(p Pipeline) ingest.Options {
+	return ingest.Options{
+		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
+		InitialOffset: ingest.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
+		Resend: r.resend || p.Own.Delivery == config.AtLeastOnce, Workers: runtime.GOMAXPROCS(0),
 	}
 }
 
-func (r *runner) status() PipelineStatus {
+func (r *runner) configured() Pipeline {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	status := PipelineStatus{Name: r.own.Name, Table: r.own.Table, State: "starting"}
-	switch {
-	case r.fault != nil:
-		status.State, status.Error = "stopped", r.fault.Error()
-	case r.pipeline != nil:
-		if status.Status, status.State = r.pipeline.Status(), "running"; len(status.Waiting) > 0 {
-			status.State = "waiting"
-		}
-	case r.starting.Problem() != "":
-		status.Waiting = []string{r.starting.Problem()}
+	return r.config
+}
+
+func (r *runner) isMoving() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pipeline != nil && r.fault == nil
+}
+
+// redirect applies a reload, unless that takes a new runner.
+func (r *runner) redirect(next *Resolved) (applied bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pipeline == nil || r.fault != nil ||
+		!reflect.DeepEqual(r.options(r.config), r.options(next.Pipeline)) || !reflect.DeepEqual(r.config.Kafka(), next.Kafka()) {
+		return false
 	}
-	return status
+	r.config, r.notice = next.Pipeline, ""
+	r.adopt(next)
+	return true
+}
+
+// adopt leaves the pipeline undisturbed if nothing that it uses has changed. The caller holds the lock.
+func (r *runner) adopt(next *Resolved) {
+	if !r.resolved.equivalent(next) {
+		r.pipeline.Redirect(next.Destination)
+		r.logTarget("the table, the cluster or the configuration has changed", next)
+	}
+	r.resolved = next
+}
+
+func (r *runner) logTarget(message string, resolved *Resolved) {
+	target := resolved.Target
+	r.log.Info(message, "table", target.Table.String(), "local", target.Local.String(), "key", target.Key,
+		"weights", weights(target), "columns", len(target.Columns))
 }

@@ -1,0 +1,156 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/chute-ingest/chute/ingest"
+	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/plan"
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/internal/config"
+	"github.com/chute-ingest/chute/internal/schema"
+)
+
+// sessionsInWindow is how many session timeouts a token must be remembered for:
+// a crashed member is noticed after one, and its successor may crash too.
+const sessionsInWindow = 3
+
+// Pipeline is one pipeline of a configuration.
+type Pipeline struct {
+	Config *config.Config
+	Own    *config.Pipeline
+}
+
+// Resolved is a pipeline with what the cluster says about its table. It is never changed.
+type Resolved struct {
+	Pipeline
+	Target      *schema.Target
+	Destination *ingest.Destination
+}
+
+// refusal is a fault of the configuration or the tables.
+type refusal struct{ error }
+
+// IsRefusal reports whether an error of Resolve is one that waiting does not cure.
+func IsRefusal(err error) bool {
+	_, own := errors.AsType[refusal](err)
+	_, ofSchema := errors.AsType[*schema.Refusal](err)
+	return own || ofSchema
+}
+
+// Connection says how to log in to the nodes.
+func (p Pipeline) Connection() chconn.Options {
+	c := p.Config.ClickHouse
+	return chconn.Options{User: c.User, Password: c.Password, Compression: c.Compression}
+}
+
+// Kafka says how to reach the pipeline's topics and group.
+func (p Pipeline) Kafka() kafka.Options {
+	k := p.Config.Kafka
+	return kafka.Options{Brokers: k.Brokers, Group: p.Own.Group, Topics: p.Own.Topics, InstanceID: k.InstanceID, SessionTimeout: k.SessionTimeout}
+}
+
+// Resolve makes every check on ClickHouse that `chute run` makes at start. It writes nothing.
+func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
+	target, err := p.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.resolveTarget(ctx, target)
+}
+
+func (p Pipeline) discover(ctx context.Context) (*schema.Target, error) {
+	return schema.Discover(ctx, schema.Options{
+		Addresses:   p.Config.ClickHouse.Addresses,
+		Connection:  p.Connection(),
+		Table:       p.Own.Table,
+		ShardingKey: p.Own.ShardingKey,
+		Broadcast:   p.Own.Broadcast,
+		AtLeastOnce: p.Own.Delivery == config.AtLeastOnce,
+		MinCopies:   p.Own.MinCopies,
+		Topology:    p.Config.Topology,
+	})
+}
+
+func (p Pipeline) resolveTarget(_ context.Context, target *schema.Target) (*Resolved, error) {
+	destination, err := p.destination(target)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
+}
+
+func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error) {
+	mapping := plan.Mapping{Root: p.Own.Root, Columns: map[string]plan.Source{}, AtLeastOnce: p.Own.Delivery == config.AtLeastOnce}
+	for name, source := range p.Own.Columns {
+		mapping.Columns[name] = plan.Source(source)
+	}
+	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses}
+	var err error
+	if d.Plan, err = plan.Compile(target, mapping); err != nil {
+		return nil, err
+	}
+	if d.Limits, err = limits(p.Config, p.Own); err != nil {
+		return nil, err
+	}
+	for i, shard := range target.Cluster.Shards {
+		tables := target.Shards[i]
+		if err := checkWindow(p.Config, p.Own, tables); err != nil {
+			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
+		}
+		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Settings: p.Own.Settings}
+		if tables.Replicated {
+			nodes.ReplicatedStores = tables.Stores
+		}
+		d.Shards = append(d.Shards, deliver.Options{
+			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial,
+			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: window(p.Own, tables),
+		})
+	}
+	return d, nil
+}
+
+// equivalent reports whether a pipeline would act the same under either.
+func (r *Resolved) equivalent(other *Resolved) bool {
+	return sameTarget(r.Target, other.Target) && reflect.DeepEqual(r.Own, other.Own) && r.Destination.Limits == other.Destination.Limits &&
+		reflect.DeepEqual(r.Connection(), other.Connection()) && r.Config.Datacenter == other.Config.Datacenter
+}
+
+// sameTarget ignores what depends on the moment, or on which nodes answered.
+func sameTarget(a, b *schema.Target) bool {
+	lasting := func(t schema.Target) schema.Target {
+		t.Zone, t.Witnesses, t.HasRows = nil, nil, false
+		return t
+	}
+	return reflect.DeepEqual(lasting(*a), lasting(*b)) && a.Zone.String() == b.Zone.String() &&
+		slices.ContainsFunc(a.Witnesses, func(w string) bool { return slices.Contains(b.Witnesses, w) })
+}
+
+// window is how long the tables remember a token, at one part each max_wait.
+func window(p *config.Pipeline, tables schema.ShardTables) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	byParts := time.Duration(min(float64(tables.WindowParts)*float64(p.Batch.MaxWait), float64(century)))
+	if tables.WindowTime > 0 {
+		return min(byParts, tables.WindowTime)
+	}
+	return byParts
+}
+
+func checkWindow(cfg *config.Config, p *config.Pipeline, tables schema.ShardTables) error {
+	needed := sessionsInWindow * cfg.Kafka.SessionTimeout
+	if p.Delivery == config.AtLeastOnce || window(p, tables) >= needed {
+		return nil
+	}
+	setting := fmt.Sprintf("non_replicated_deduplication_window = %d", max(10*needed/p.Batch.MaxWait, 1000))
+	if tables.Replicated {
+		setting = fmt.Sprintf("%s, replicated_deduplication_window_seconds = %.0f", setting[len("non_"):], max(10*needed, time.Hour).Seconds())
+	}
+	return fmt.Errorf("the deduplication window of %v covers %v at one part each max_wait, and a replay after a crash needs %v (%d session timeouts): "+
+		"run ALTER TABLE ... MODIFY SETTING %s on every node, or raise batch.max_wait", tables.Stores, window(p, tables), needed, sessionsInWindow, setting)
+}

@@ -34,7 +34,8 @@ func CompileDefault(column Column, t Table) (*Program, error) {
 }
 
 type compiler struct {
-	table Table
+	table     Table
+	functions map[string]function
 	// scope keeps the random numbers of a key and of each default independent.
 	scope   string
 	columns map[string]*node // nil while an ALIAS is being inlined
@@ -46,7 +47,10 @@ func newCompiler(t Table, scope string) *compiler {
 	if zone == nil {
 		zone = time.UTC
 	}
-	return &compiler{table: t, scope: scope, columns: map[string]*node{}, zones: map[string]*time.Location{"": zone}}
+	return &compiler{
+		table: t, functions: functionsByName(), scope: scope,
+		columns: map[string]*node{}, zones: map[string]*time.Location{"": zone},
+	}
 }
 
 func (c *compiler) expression(sql string) (*node, error) {
@@ -86,7 +90,7 @@ func (c *compiler) compile(s *syntax) (*node, error) {
 		return constantWord(typeOf(chtype.Bool), truth(s.text == "true")), nil
 	case callSyntax:
 	}
-	if _, ok := lookUp(s.text); !ok {
+	if _, ok := c.functions[strings.ToLower(s.text)]; !ok {
 		return nil, fmt.Errorf("function %s is not supported", s.text)
 	}
 	var args []*node
@@ -103,7 +107,7 @@ func (c *compiler) compile(s *syntax) (*node, error) {
 }
 
 func (c *compiler) invoke(s *syntax, args ...*node) (*node, error) {
-	f, _ := lookUp(s.text)
+	f := c.functions[strings.ToLower(s.text)]
 	site := &call{compiler: c, name: f.name, syntax: s, args: args}
 	var result *node
 	if len(args) >= f.fewest && len(args) <= f.most {

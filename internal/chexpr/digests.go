@@ -1,7 +1,7 @@
 package chexpr
 
 import (
-	"crypto/md5" //nolint:gosec // The server's halfMD5 and MD5 place rows; they protect nothing.
+	"crypto/md5"
 	"encoding/binary"
 	"math/bits"
 
@@ -50,10 +50,8 @@ func hashFunctions() []function {
 	}
 }
 
-func md5Sum(text []byte) [md5.Size]byte { return md5.Sum(text) } //nolint:gosec // See the import.
-
 func halfMD5(text []byte) uint64 {
-	sum := md5Sum(text)
+	sum := md5.Sum(text)
 	return binary.BigEndian.Uint64(sum[:])
 }
 

@@ -185,9 +185,9 @@ func (c *call) reading(from, to *chtype.Type) kernel {
 	return nil
 }
 
-// readAddress returns the zero Addr for text that is no address.
+// readAddress returns the zero Addr for text that is no address. It borrows the text, as a copy would allocate.
 func readAddress(text []byte) netip.Addr {
-	address, _ := netip.ParseAddr(unsafe.String(unsafe.SliceData(text), len(text))) //nolint:gosec // Only read, and not kept: a copy would allocate.
+	address, _ := netip.ParseAddr(unsafe.String(unsafe.SliceData(text), len(text)))
 	return address
 }
 

@@ -1,0 +1,195 @@
+package chexpr
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+// Trial compares the evaluator with a server, over rows that it makes up. It
+// sends one SELECT, which reads no table and needs no grant.
+type Trial struct {
+	// Query runs a SELECT whose columns are all Strings.
+	Query func(ctx context.Context, sql string) ([][]string, error)
+	Seed  uint64
+	Rows  int
+	// Refused, if it is set, is given a SELECT for a row that fails because the
+	// server is expected to throw, once for each cause. Such rows are not compared.
+	Refused func(sql, cause string)
+}
+
+// Run compares an expression, and returns over how many rows. Columns take
+// made-up values whatever their defaults are, random functions do too, and the
+// clock stands still.
+func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
+	s, err := newSubject(sql, table)
+	if err != nil {
+		return 0, err
+	}
+	ours, err := s.evaluate(t.Seed, t.Rows)
+	if err != nil {
+		return 0, err
+	}
+	var rows []int
+	reported := map[fault]bool{}
+	for row := range t.Rows {
+		if why := ours.faults.at(row); why == noFault {
+			rows = append(rows, row)
+		} else if t.Refused != nil && serverThrows(why) && !reported[why] {
+			reported[why] = true
+			t.Refused(s.query(s.outcome(), []int{row}), cause(why))
+		}
+	}
+	if len(rows) == 0 {
+		return 0, nil
+	}
+	theirs, err := t.Query(ctx, s.query(s.outcome(), rows))
+	if err != nil {
+		return 0, fmt.Errorf("asking the server to compute it for made-up rows: %w", err)
+	}
+	if len(theirs) != len(rows) || len(theirs[0]) != 2 {
+		return 0, fmt.Errorf("the server answered %d made-up rows with %d", len(rows), len(theirs))
+	}
+	if typ, err := chtype.Parse(theirs[0][0]); err != nil || !sameType(plain(typ), s.typ) {
+		return 0, fmt.Errorf("chute gives it the type %s, but the server %s", s.typ, theirs[0][0])
+	}
+	for i, row := range rows {
+		if got := printed(ours, row); got != theirs[i][1] {
+			return 0, s.difference(ctx, t, row, got, theirs[i][1])
+		}
+	}
+	return len(rows), nil
+}
+
+// RunDefault is Run for the expression of a column, converted to the column's type.
+func (t Trial) RunDefault(ctx context.Context, c Column, table Table) (int, error) {
+	return t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(plain(c.Type).String(), '\'')), table)
+}
+
+func printed(v *vector, row int) string {
+	switch {
+	case v.isNull(row):
+		return "NULL"
+	case isSigned(v.typ):
+		return strconv.FormatInt(int64(v.words[row]), 10)
+	}
+	return strconv.FormatUint(v.words[row], 10)
+}
+
+// A subject is an expression made repeatable, with the rows that it is tried on.
+type subject struct {
+	sql   string
+	typ   *chtype.Type
+	table Table
+	// probe is an integer that stands for the value: itself, or its hash.
+	probe   string
+	program *Program
+	values  []*vector // of the program's columns
+}
+
+func newSubject(sql string, table Table) (*subject, error) {
+	s := &subject{table: Table{Zone: table.Zone}}
+	for _, c := range table.Columns {
+		s.table.Columns = append(s.table.Columns, Column{Name: c.Name, Type: c.Type})
+	}
+	pinned, err := PinClock(sql, time.Date(2024, time.December, 31, 22, 59, 58, 987654321, time.UTC))
+	if err != nil {
+		return nil, err
+	}
+	if s.sql, err = s.randomAsColumns(pinned); err != nil {
+		return nil, err
+	}
+	if s.program, err = Compile(s.sql, s.table); err != nil {
+		return nil, err
+	}
+	s.typ, s.probe = s.program.Type(), s.sql
+	if t := s.typ.Unwrap(); !t.Kind.IsInteger() || !isInteger(t) {
+		s.probe = "sipHash64(" + s.sql + ")"
+		s.program, err = Compile(s.probe, s.table)
+	}
+	return s, err
+}
+
+// randomAsColumns replaces each call of a random function by a new column of its type.
+func (s *subject) randomAsColumns(sql string) (string, error) {
+	ts, err := scan(sql)
+	if err != nil {
+		return "", err
+	}
+	return ts.rewrite(sql, func(i int) (string, int) {
+		if !ts.isCall(i) || !isRandom(ts[i].text) {
+			return "", 0
+		}
+		end := ts.closing(i + 1)
+		text := sql[ts[i].from:ts[end].to]
+		drawn, err := Compile(text, s.table)
+		if err != nil {
+			return "", 0 // compiling the whole reports it
+		}
+		name := "value of " + strings.ReplaceAll(text, ".", " ")
+		s.table.Columns = append(s.table.Columns, Column{Name: name, Type: drawn.Type()})
+		return quote(name, '`'), end + 1 - i
+	}), nil
+}
+
+// evaluate makes up the rows, and takes them through a block as real ones go.
+func (s *subject) evaluate(seed uint64, rows int) (*vector, error) {
+	zones := &call{compiler: newCompiler(s.table, "")}
+	source := sampler{rand.New(rand.NewPCG(seed, 0)), zones.zone}
+	var specs []column.Spec
+	for _, c := range s.program.columns {
+		specs = append(specs, column.Spec{Name: c.Name, Type: c.Type, Zone: s.table.Zone})
+	}
+	block, err := column.NewBlock(append(specs, column.Spec{Name: "row", Type: typeOf(chtype.UInt8)})) // a block needs a column
+	if err != nil {
+		return nil, err
+	}
+	for i, spec := range specs {
+		t := plain(spec.Type)
+		s.values = append(s.values, newVector(t))
+		for row := range rows {
+			source.appendValue(s.values[i], t)
+			s.values[i].store(block.Columns[i], row)
+		}
+	}
+	for range rows {
+		block.Columns[len(specs)].AppendZero()
+	}
+	evaluator, err := s.program.NewEvaluator(specs)
+	if err != nil {
+		return nil, err
+	}
+	return evaluator.Evaluate(block, nil, time.Time{}).values, nil
+}
+
+func (s *subject) outcome() string {
+	return fmt.Sprintf("toString(materialize(toTypeName(%s))), CAST(ifNull(toString(%s), 'NULL'), 'String')", s.sql, s.probe)
+}
+
+func (s *subject) query(selected string, rows []int) string {
+	arrays := []string{fmt.Sprintf("range(%d) AS `row of the trial`", len(rows))}
+	for i, c := range s.program.columns {
+		arrays = append(arrays, fmt.Sprintf("arrayPopBack(%s) AS %s", arraySQL(s.values[i], plain(c.Type), rows), quote(c.Name, '`')))
+	}
+	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s", selected, strings.Join(arrays, ", "))
+}
+
+// difference lets the server spell out the row, if it will.
+func (s *subject) difference(ctx context.Context, t Trial, row int, ours, theirs string) error {
+	parts := []string{"''", "''"}
+	for _, c := range s.program.columns {
+		parts = append(parts, fmt.Sprintf("%s, substring(toString(tuple(%s)), 2, -1)", quote(", "+c.Name+" = ", '\''), quote(c.Name, '`')))
+	}
+	where := ""
+	answer, err := t.Query(ctx, s.query("concat("+strings.Join(parts, ", ")+")", []int{row}))
+	if err == nil && len(answer) == 1 && len(answer[0]) == 1 && answer[0][0] != "" {
+		where = fmt.Sprintf(", for the made-up row %.500s", strings.ToValidUTF8(strings.TrimPrefix(answer[0][0], ", "), "?"))
+	}
+	return fmt.Errorf("chute computes %s as %s, but the server as %s%s", s.probe, ours, theirs, where)
+}

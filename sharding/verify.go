@@ -1,0 +1,33 @@
+package sharding
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/chute-ingest/chute/internal/chexpr"
+)
+
+// verifiedRows keeps the query far below the server's default limit of 256 KiB.
+const verifiedRows = 64
+
+// Verify has a server compute the key, and each default and ALIAS behind it, for
+// made-up rows with edge values, and reports the first difference. query runs a
+// SELECT whose columns are all Strings; it needs no grant. An error from it is wrapped.
+func (k *Key) Verify(ctx context.Context, query func(ctx context.Context, sql string) ([][]string, error)) error {
+	usage, err := chexpr.Analyze(k.text, k.table)
+	if err != nil {
+		return k.describe(err)
+	}
+	trial := chexpr.Trial{Query: query, Rows: verifiedRows}
+	if _, err := trial.Run(ctx, k.text, k.table); err != nil {
+		return k.describe(err)
+	}
+	for _, name := range usage.Columns {
+		if c, _ := k.table.Column(name); c.Expression != "" {
+			if _, err := trial.RunDefault(ctx, c, k.table); err != nil {
+				return k.describe(fmt.Errorf("column %s %s %s: %w", c.Name, c.Kind, c.Expression, err))
+			}
+		}
+	}
+	return nil
+}

@@ -44,8 +44,10 @@ func (c *Column) AppendBits(bits uint64) {
 // put appends the low width bytes of bits to data, with one store for any width.
 func (c *Column) put(bits uint64) {
 	end := len(c.data)
-	c.data = append(c.data, 0, 0, 0, 0, 0, 0, 0, 0)
-	binary.LittleEndian.PutUint64(c.data[end:], bits)
+	if cap(c.data)-end < 8 {
+		c.data = append(c.data, make([]byte, 8)...)
+	}
+	binary.LittleEndian.PutUint64(c.data[end:end+8], bits)
 	c.data = c.data[:end+c.width]
 }
 

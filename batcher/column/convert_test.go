@@ -165,21 +165,20 @@ func TestUUIDTakesHexadecimalDigitsOnly(t *testing.T) {
 	}
 }
 
+// randomInstant is close to a change of the clocks half of the time.
+func randomInstant(random *rand.Rand, zone *time.Location) time.Time {
+	if _, change := time.Unix(random.Int64N(3e9), 0).In(zone).ZoneBounds(); !change.IsZero() && random.IntN(2) == 0 {
+		return change.Add(time.Duration(random.Int64N(2e10)-1e10) * time.Microsecond)
+	}
+	return time.UnixMicro(random.Int64N(12e15) - 2e15).In(zone)
+}
+
 func TestEverySpellingOfAnInstantIsStoredAlike(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, name := range []string{"UTC", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia", "Asia/Kathmandu"} {
 		c := newColumn(t, "DateTime64(6, '"+name+"')")
 		for range 3000 {
-			at := time.UnixMicro(random.Int64N(2e16) - 2e15).In(c.Zone())
-			if random.IntN(2) == 0 {
-				// Close to a change of the clocks.
-				if _, change := time.Unix(random.Int64N(3e9), 0).In(c.Zone()).ZoneBounds(); !change.IsZero() {
-					at = change.Add(time.Duration(random.Int64N(2e10)-1e10) * time.Microsecond)
-				}
-			}
-			if at.Year() > 2298 {
-				continue
-			}
+			at := randomInstant(random, c.Zone())
 			east := at.In(time.FixedZone("", -(3*3600 + 1800)))
 			spellings := []string{
 				at.UTC().Format(time.RFC3339Nano), east.Format(time.RFC3339Nano), east.Format("20060102T150405.000000-0700"), at.UTC().String(),

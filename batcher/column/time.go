@@ -12,6 +12,7 @@ var (
 	errNotTime   = errors.New("not a date or time that starts with the year, such as 2024-04-02 03:59:00, nor an epoch")
 	errNoSuchDay = errors.New("no such date or time of day")
 	errSkipped   = errors.New("the clocks skipped that time in the column's zone")
+	errEndOfTime = errors.New("the epoch may mean 9999-12-31, which is out of range, or in a finer unit 1978-01-11")
 	errAmbiguous = errors.New("eight digits may be a date or an epoch; write the date with dashes")
 )
 
@@ -146,9 +147,16 @@ func epochDigits(epoch uint64) int {
 // For a Date, smaller numbers count days, and those between the two are YYYYMMDD.
 const eightDigits, nineDigits = 1e7, 1e8
 
+// 9999-12-31 is a common mark for "never". Its epoch is so large that it falls into
+// the next band, and would be read there as one of these seconds of January 1978.
+const endOfTimeFrom, endOfTimeUntil = 253402214, 253402301
+
 func (c *Column) appendEpoch(negative bool, epoch uint64) error {
 	digits := epochDigits(epoch)
+	unit := powersOfTen[digits]
 	switch {
+	case digits > 0 && !negative && epoch >= endOfTimeFrom*unit && epoch < endOfTimeUntil*unit:
+		return errEndOfTime
 	case c.isDay() && epoch < eightDigits:
 		return c.appendStored(signed(negative, epoch))
 	case c.isDay() && epoch < nineDigits && !negative:
@@ -160,7 +168,6 @@ func (c *Column) appendEpoch(negative bool, epoch uint64) error {
 	case !c.isDay() && digits == c.scale && epoch <= math.MaxInt64:
 		return c.appendStored(signed(negative, epoch))
 	}
-	unit := powersOfTen[digits]
 	return c.appendSince1970(negative, epoch/unit, epoch%unit*powersOfTen[nanosDigits-digits])
 }
 

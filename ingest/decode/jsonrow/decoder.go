@@ -63,9 +63,8 @@ func New(fields []Field, root []string) *Decoder {
 		d.rowSize += f.Column.ZeroSize()
 	}
 	d.row.addStandbys(fields)
-	d.row.top.name = "the row"
 	if len(root) > 0 {
-		d.root = &node{name: "the record"}
+		d.root = &node{}
 		d.root.descend(root, true).holdsRows = true
 	}
 	return d

@@ -3,6 +3,8 @@ package jsonrow
 import (
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -14,7 +16,10 @@ const (
 	maxLearnedLength = 128
 )
 
-const headSize = 16
+const (
+	headSize   = 16
+	recentSize = 1 + 3*8
+)
 
 // key is a key that objects at one place in the records have had, or should have.
 type key struct {
@@ -39,6 +44,9 @@ type keyTable struct {
 	start    key // its follower is the guess for the first key
 	stranger key // stands for any key that cannot be remembered
 
+	// recent is a second guess, by a hash that is quick to take and may collide.
+	recent []*key
+
 	slots   []*key // open addressing; a power of two of them
 	count   int
 	learned int
@@ -52,17 +60,29 @@ func newKeyTable() *keyTable {
 	t := &keyTable{slots: make([]*key, 16), seed: maphash.MakeSeed(), byFoldedName: map[string][]*key{}}
 	t.start.follower, t.stranger.follower = &t.stranger, &t.stranger
 	t.stranger.head[0] = 1 // outside its mask, so it matches nothing
+	t.forgetRecent()
 	return t
 }
 
-// startsAt reports whether the head of the key's literal is at pos. It misses a key
-// near the end of the record.
-func (k *key) startsAt(data []byte, pos int) bool {
-	if pos+headSize > len(data) {
-		return false
+// heads reports whether text starts as the key's literal does.
+func (k *key) heads(text *[headSize]byte) bool {
+	le := binary.LittleEndian
+	return le.Uint64(text[:8])&k.mask[0] == k.head[0] && le.Uint64(text[8:])&k.mask[1] == k.head[1]
+}
+
+// recentSlot returns where to remember the key at whose opening quote text starts.
+// Only the first 24 bytes of its name count.
+func (t *keyTable) recentSlot(text *[recentSize]byte) **key {
+	var hash uint64
+	for at := 1; at < recentSize; at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		end := specials(word)
+		if hash = (bits.RotateLeft64(hash, 32) ^ word&(end^(end-1))) * 0x9e3779b97f4a7c15; end != 0 {
+			break
+		}
 	}
-	words := (*[headSize]byte)(data[pos:])
-	return (binary.LittleEndian.Uint64(words[:8])&k.mask[0]^k.head[0])|(binary.LittleEndian.Uint64(words[8:])&k.mask[1]^k.head[1]) == 0
+	high, _ := bits.Mul64(hash, uint64(len(t.recent)))
+	return &t.recent[high]
 }
 
 func (t *keyTable) find(name []byte) *key {
@@ -105,6 +125,7 @@ func (t *keyTable) add(name string) *key {
 	if t.count++; 4*t.count > len(t.slots) {
 		old := t.slots
 		t.slots = make([]*key, 2*len(old))
+		t.forgetRecent()
 		for _, moved := range old {
 			if moved != nil {
 				t.place(moved)
@@ -114,6 +135,8 @@ func (t *keyTable) add(name string) *key {
 	t.place(k)
 	return k
 }
+
+func (t *keyTable) forgetRecent() { t.recent = slices.Repeat([]*key{&t.stranger}, 4*len(t.slots)) }
 
 func (t *keyTable) place(k *key) {
 	slot, mask := maphash.String(t.seed, k.name), uint64(len(t.slots)-1)

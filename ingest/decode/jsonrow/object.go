@@ -39,7 +39,8 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 	pos, more := d.open(data, pos, '}')
 	for more {
 		k := previous.follower
-		if k.startsAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
+		if pos+headSize <= len(data) && k.heads((*[headSize]byte)(data[pos:pos+headSize])) &&
+			(len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			pos += len(k.literal)
 		} else {
 			if k, pos = d.lookUp(data, pos, keys); pos == failed {
@@ -75,15 +76,27 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 	return pos
 }
 
+// lookUp reads a key that was not guessed, and its colon.
 func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
+	var recent **key
+	if pos+recentSize <= len(data) {
+		recent = keys.recentSlot((*[recentSize]byte)(data[pos:]))
+		if k := *recent; k.heads((*[headSize]byte)(data[pos:])) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
+			return k, pos + len(k.literal)
+		}
+	}
 	name, pos := d.readKey(data, pos)
 	if pos == failed {
 		return nil, failed
 	}
-	if k := keys.find(name); k != nil {
-		return k, pos
+	k := keys.find(name)
+	if k == nil {
+		k = keys.learn(name)
 	}
-	return keys.learn(name), pos
+	if recent != nil {
+		*recent = k
+	}
+	return k, pos
 }
 
 // readVariants reads and pops the variants of the object that has just ended.

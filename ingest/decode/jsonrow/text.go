@@ -65,7 +65,8 @@ func (d *Decoder) readEscaped(data []byte, start, pos int) ([]byte, int) {
 			}
 		}
 		pos = plainEnd(data, end)
-		text = append(utf8.AppendRune(text, r), data[end:pos]...)
+		text = utf8.AppendRune(text, r)
+		text = append(text, data[end:pos]...)
 	}
 	d.text = text
 	return text, pos + 1

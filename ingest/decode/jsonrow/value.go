@@ -16,7 +16,8 @@ func (d *Decoder) fill(data []byte, pos int, t *target) int {
 
 // readValue appends the value at pos to t's column.
 func (d *Decoder) readValue(data []byte, pos int, t *target) int {
-	c, end := t.column, failed
+	c := t.column
+	var end int
 	var err error
 	switch first := peek(data, pos); {
 	case first == '"':

@@ -57,8 +57,9 @@ func (s *stage) prepare(ctx context.Context, progress io.Writer) (err error) {
 	}
 	fmt.Fprintf(progress, "Starting %d ClickHouse shards and a broker\n", s.shards)
 	s.cluster, err = testcluster.Start(ctx, testcluster.Options{
-		Shards: s.shards,
-		Broker: testcluster.BrokerOptions{Kind: testcluster.Kfake},
+		Shards:     s.shards,
+		Unshielded: true,
+		Broker:     testcluster.BrokerOptions{Kind: testcluster.Kfake},
 	})
 	if err != nil {
 		return err

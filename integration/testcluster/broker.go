@@ -77,7 +77,7 @@ func (b *Broker) prepare(ctx context.Context, site *site, o BrokerOptions) (err 
 	}
 	b.listedPort = b.port
 	if o.Proxied {
-		if b.Proxy, b.listedPort, err = site.proxyTo(b.port); err != nil {
+		if b.Proxy, b.listedPort, err = site.proxyTo(address(b.port)); err != nil {
 			return err
 		}
 	}

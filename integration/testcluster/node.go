@@ -21,7 +21,7 @@ type Node struct {
 	users   []User
 
 	nativePort, httpPort, interserverPort int
-	listedPort                            int // the proxy's, or else nativePort
+	host                                  string // of the native port
 }
 
 func (c *Cluster) addNode(shard, replica int, launch launcher, layouts []Layout) error {
@@ -44,19 +44,20 @@ func (c *Cluster) addNode(shard, replica int, launch launcher, layouts []Layout)
 	if err := n.reserve(&n.nativePort, &n.httpPort, &n.interserverPort); err != nil {
 		return err
 	}
-	n.listedPort = n.nativePort
-	if c.options.Proxied {
-		n.Proxy, n.listedPort, err = n.proxyTo(n.nativePort)
+	if err = n.raiseShield(); err == nil && c.options.Proxied {
+		n.Proxy, _, err = n.proxyTo(n.DirectAddress())
 	}
 	return err
 }
 
 // Address is the native-protocol address that the cluster definitions list: the
 // proxy's if there is one.
-func (n *Node) Address() string { return address(n.listedPort) }
-
-// DirectAddress is the node's own native-protocol address.
-func (n *Node) DirectAddress() string { return address(n.nativePort) }
+func (n *Node) Address() string {
+	if n.Proxy != nil {
+		return n.Proxy.Address()
+	}
+	return n.DirectAddress()
+}
 
 // HTTPAddress is the host and port of the HTTP interface, which has no proxy.
 func (n *Node) HTTPAddress() string { return address(n.httpPort) }

@@ -8,11 +8,12 @@ import (
 	"strings"
 )
 
-// log-level is the embedded engine's name for logger/level. The last two settings
-// keep a dozen idle nodes cheap.
+// log-level is the embedded engine's name for logger/level, and a full server is
+// told to let it pass. The last two settings keep a dozen idle nodes cheap.
 const serverXML = `<clickhouse>
   <logger><level>warning</level><console>1</console></logger>
   <log-level>warning</log-level>
+  <skip_check_for_incorrect_settings>1</skip_check_for_incorrect_settings>
   <listen_host>%[1]s</listen_host>
   <tcp_port>%[2]d</tcp_port>
   <http_port>%[3]d</http_port>
@@ -67,7 +68,8 @@ func (n *Node) clustersXML() (string, error) {
 				fmt.Fprintf(&xml, "<weight>%d</weight>", layout.Weights[i])
 			}
 			for _, replica := range replicas {
-				fmt.Fprintf(&xml, "<replica><host>%s</host><port>%d</port></replica>", loopback, replica.listedPort)
+				host, port, _ := strings.Cut(replica.Address(), ":")
+				fmt.Fprintf(&xml, "<replica><host>%s</host><port>%s</port></replica>", host, port)
 			}
 			xml.WriteString("</shard>\n")
 		}

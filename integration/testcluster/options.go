@@ -34,6 +34,9 @@ type Options struct {
 	// Proxied puts a proxy in front of each node's native port. The cluster
 	// definitions list the proxies, so no node finds itself there as is_local.
 	Proxied bool
+	// Unshielded spares a benchmark the relay that keeps a killed client from
+	// taking the embedded engine down with it.
+	Unshielded bool
 
 	Users     []User // beside "default", which has no password and may do anything
 	TimeZone  string // default UTC

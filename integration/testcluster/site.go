@@ -86,13 +86,13 @@ func tryListen(port int) error {
 	return listener.Close()
 }
 
-// proxyTo starts a proxy in front of port and returns it with its own port.
-func (s *site) proxyTo(port int) (*proxy.Proxy, int, error) {
+// proxyTo starts a proxy in front of target and returns it with its own port.
+func (s *site) proxyTo(target string) (*proxy.Proxy, int, error) {
 	var front int
 	if err := s.reserve(&front); err != nil {
 		return nil, 0, err
 	}
-	p, err := proxy.Start(address(front), address(port))
+	p, err := proxy.Start(address(front), target)
 	if err != nil {
 		return nil, 0, err
 	}

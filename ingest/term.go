@@ -86,7 +86,7 @@ func (t *term) outcome(err error) error {
 	return context.Cause(t.filling)
 }
 
-func (t *term) run() error {
+func (t *term) run() (err error) {
 	p := t.pipeline
 	defer p.progress.reset()
 	open, err := t.recover()
@@ -95,7 +95,7 @@ func (t *term) run() error {
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer t.abort(errReassigned)
+	defer func() { t.abort(err) }()
 	background.Go(t.watch)
 
 	for _, b := range open {

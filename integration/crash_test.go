@@ -110,7 +110,7 @@ func TestWhileClickHouseIsStoppedNothingIsCommittedOrRefused(t *testing.T) {
 	each((*testcluster.Node).Kill)
 	s.produce(1000)
 	chute := s.start()
-	s.awaitWaiting(chute, "refused")
+	s.awaitWaiting(chute, s.cluster.Nodes[0].Address())
 	s.must(chute.AwaitHealthy(t.Context()))
 	each(restart)
 	s.verify()

@@ -86,7 +86,7 @@ func (t *term) outcome(err error) error {
 	return context.Cause(t.filling)
 }
 
-func (t *term) run() (err error) {
+func (t *term) run() error {
 	p := t.pipeline
 	defer p.progress.reset()
 	open, err := t.recover()
@@ -95,8 +95,9 @@ func (t *term) run() (err error) {
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer func() { t.abort(err) }()
-	background.Go(t.watch)
+	watching, stopWatching := context.WithCancel(t.working)
+	defer stopWatching()
+	background.Go(func() { t.watch(watching) })
 
 	for _, b := range open {
 		if err := t.replay(b); err != nil {
@@ -164,19 +165,19 @@ func (t *term) write(f *filler) error {
 }
 
 // watch measures the lag, and notices what a reader would wait on in silence.
-func (t *term) watch() {
+func (t *term) watch(ctx context.Context) {
 	p := t.pipeline
 	defer p.brokerWaiter.Abandon()
 	for {
-		if err := p.brokerWaiter.Do(t.working, t.look); err != nil || retry.Sleep(t.working, watchInterval) != nil {
+		if err := p.brokerWaiter.Do(ctx, func() error { return t.look(ctx) }); err != nil || retry.Sleep(ctx, watchInterval) != nil {
 			return
 		}
 	}
 }
 
-func (t *term) look() error {
+func (t *term) look(ctx context.Context) error {
 	o := &t.pipeline.options
-	topics, err := o.Broker.Topics(t.working, o.Topics)
+	topics, err := o.Broker.Topics(ctx, o.Topics)
 	if err != nil {
 		return err
 	}
@@ -186,7 +187,7 @@ func (t *term) look() error {
 			return nil
 		}
 	}
-	bounds, err := o.Broker.Bounds(t.working, t.lease.partitions)
+	bounds, err := o.Broker.Bounds(ctx, t.lease.partitions)
 	if err == nil {
 		t.pipeline.progress.measured(bounds)
 	}

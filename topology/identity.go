@@ -22,6 +22,11 @@ type Identity struct {
 	database, table, keeperPath string // a replicated table that the node must have
 }
 
+// String is the same for equal identities in every release: intents hold a hash of it.
+func (i Identity) String() string {
+	return fmt.Sprintf("macro %q, shard %d, path %q", i.macro, i.number, i.keeperPath)
+}
+
 // Prove checks, in one round trip, that the node behind q belongs to the shard.
 // Run it on every new connection, since nodes swap addresses.
 func (i Identity) Prove(ctx context.Context, q Querier) error {

@@ -51,17 +51,19 @@ type Querier interface {
 // write role here, write role elsewhere, read role here, read role elsewhere.
 // Equals keep the cluster's order. The caller owns the result.
 func (s Shard) Preferred(datacenter string) []Replica {
-	rank := func(r Replica) int {
-		rank := 0
-		if r.Role == Read {
-			rank += 2
-		}
-		if datacenter != "" && r.Datacenter != datacenter {
-			rank++
-		}
-		return rank
-	}
 	replicas := slices.Clone(s.Replicas)
-	slices.SortStableFunc(replicas, func(a, b Replica) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(replicas, func(a, b Replica) int { return a.Rank(datacenter) - b.Rank(datacenter) })
 	return replicas
+}
+
+// Rank is lower for a replica that an instance in datacenter prefers.
+func (r Replica) Rank(datacenter string) int {
+	rank := 0
+	if r.Role == Read {
+		rank += 2
+	}
+	if datacenter != "" && r.Datacenter != datacenter {
+		rank++
+	}
+	return rank
 }

@@ -15,11 +15,14 @@ import (
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/sharding"
 )
 
 // sessionsInWindow is how many session timeouts a token must be remembered for:
 // a crashed member is noticed after one, and its successor may crash too.
 const sessionsInWindow = 3
+
+const verifyTimeout = 10 * time.Second
 
 // Pipeline is one pipeline of a configuration.
 type Pipeline struct {
@@ -78,12 +81,37 @@ func (p Pipeline) discover(ctx context.Context) (*schema.Target, error) {
 	})
 }
 
-func (p Pipeline) resolveTarget(_ context.Context, target *schema.Target) (*Resolved, error) {
+func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Resolved, error) {
 	destination, err := p.destination(target)
 	if err != nil {
 		return nil, refusal{err}
 	}
+	if key := destination.Plan.Key; key != nil {
+		if err := p.verifyKey(ctx, key, target); err != nil {
+			return nil, err
+		}
+	}
 	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
+}
+
+// verifyKey compares chute's evaluation of the key with this very server's.
+func (p Pipeline) verifyKey(ctx context.Context, key *sharding.Key, target *schema.Target) error {
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
+	conn, err := chconn.Dial(ctx, target.Answered, p.Connection())
+	if err != nil {
+		return fmt.Errorf("check the sharding key on %s: %w", target.Answered, err)
+	}
+	defer conn.Close()
+	var unanswered error
+	err = key.Verify(ctx, func(ctx context.Context, sql string) (rows [][]string, _ error) {
+		rows, unanswered = conn.Select(ctx, sql)
+		return rows, unanswered
+	})
+	if err != nil && unanswered == nil {
+		return refusal{err}
+	}
+	return err
 }
 
 func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error) {
@@ -125,7 +153,7 @@ func (r *Resolved) equivalent(other *Resolved) bool {
 // sameTarget ignores what depends on the moment, or on which nodes answered.
 func sameTarget(a, b *schema.Target) bool {
 	lasting := func(t schema.Target) schema.Target {
-		t.Zone, t.Witnesses, t.HasRows = nil, nil, false
+		t.Zone, t.Witnesses, t.HasRows, t.Answered = nil, nil, false, ""
 		return t
 	}
 	return reflect.DeepEqual(lasting(*a), lasting(*b)) && a.Zone.String() == b.Zone.String() &&

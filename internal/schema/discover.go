@@ -227,7 +227,7 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 	if t.Columns, t.LocalOnly, err = joinColumns(r.entrance, nodes); err != nil {
 		return err
 	}
-	t.PartitionKey = nodes[0].local.partitionKey
+	t.PartitionKey, t.Answered = nodes[0].local.partitionKey, nodes[0].address
 	for _, n := range nodes {
 		if n.local.partitionKey != t.PartitionKey {
 			return fmt.Errorf("nodes disagree on %s: it is partitioned by %q on %s but by %q on %s",

@@ -42,6 +42,8 @@ type Target struct {
 	// witness are the same, which tells staging from production.
 	Witnesses []string
 	HasRows   bool // some store on some node reached holds rows
+	// Answered is the address of one node that was reached.
+	Answered string
 }
 
 // Column is a column of the configured table. A kind is empty, DEFAULT,

@@ -4,6 +4,7 @@ package retry
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,7 @@ func New(log *slog.Logger) *Waiter {
 		backoff.WithInitialInterval(firstPause),
 		backoff.WithMaxInterval(longestPause),
 		backoff.WithMaxElapsedTime(0),
+		backoff.WithRandomizationFactor(0),
 	)}
 }
 
@@ -57,7 +59,13 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 		w.loggedAt[problem] = now
 		w.log.Warn("waiting", "cause", problem, "attempts", w.failures, "for", now.Sub(w.since).Round(time.Second))
 	}
-	return Sleep(ctx, w.pauses.NextBackOff())
+	return Sleep(ctx, jitter(w.pauses.NextBackOff(), now))
+}
+
+// jitter moves a pause by up to half its length. It draws from the clock's
+// nanoseconds, so that a run in virtual time can be repeated.
+func jitter(pause time.Duration, now time.Time) time.Duration {
+	return pause/2 + time.Duration(rand.NewPCG(uint64(now.UnixNano()), uint64(pause)).Uint64()%uint64(pause))
 }
 
 // Succeeded ends the current wait, if there is one.

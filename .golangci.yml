@@ -35,6 +35,7 @@ linters:
         - (net.Conn).Close
         - (net.Listener).Close
         - (*io.PipeReader).Close
+        - (*net.conn).Close
         - (*os.File).Close
         - fmt.Fprint
         - fmt.Fprintf

@@ -2,10 +2,13 @@ package testcluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 )
@@ -35,14 +38,22 @@ func newFakeBroker(b *Broker, site *site, o BrokerOptions) *fakeBroker {
 	return f
 }
 
-func (f *fakeBroker) Restart(context.Context) error {
+func (f *fakeBroker) Restart(ctx context.Context) error {
 	f.Kill()
-	cluster, err := kfake.NewCluster(f.options...)
-	if err != nil {
-		return fmt.Errorf("start kfake: %w", err)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		cluster, err := kfake.NewCluster(f.options...)
+		if err == nil {
+			f.cluster.Store(cluster)
+			return nil
+		}
+		// A child that was forked just now holds the old listener until its exec.
+		if !errors.Is(err, syscall.EADDRINUSE) || ctx.Err() != nil {
+			return fmt.Errorf("start kfake: %w", err)
+		}
+		time.Sleep(pollInterval)
 	}
-	f.cluster.Store(cluster)
-	return nil
 }
 
 func (f *fakeBroker) Kill() {

@@ -3,9 +3,12 @@ package proxy
 import (
 	"io"
 	"net"
+	"os"
 	"testing"
 	"time"
 )
+
+const patience = 30 * time.Second
 
 // rig is a proxy with both ends of one connection through it.
 type rig struct {
@@ -25,6 +28,9 @@ func must[T any](value T, err error) T {
 func listen(t *testing.T) net.Listener {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
+	if err := listener.(*net.TCPListener).SetDeadline(time.Now().Add(patience)); err != nil {
+		t.Fatal(err)
+	}
 	return listener
 }
 
@@ -42,8 +48,14 @@ func (r *rig) connect() {
 }
 
 func (r *rig) own(conn net.Conn, err error) net.Conn {
-	r.t.Cleanup(func() { must(conn, err).Close() })
-	return must(conn, err)
+	if err == nil {
+		r.t.Cleanup(func() { conn.Close() })
+		err = conn.SetDeadline(time.Now().Add(patience))
+	}
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return conn
 }
 
 func send(conn net.Conn, text string) { must(io.WriteString(conn, text)) }
@@ -58,14 +70,25 @@ func (r *rig) receives(conn net.Conn, want string) {
 
 func (r *rig) endsEmpty(conn net.Conn) {
 	r.t.Helper()
-	if got, _ := io.ReadAll(conn); len(got) > 0 { // A reset is as good an end as any.
-		r.t.Fatalf("received %q, want nothing", got)
+	// A reset is as good an end as any.
+	if got, err := io.ReadAll(conn); len(got) > 0 || os.IsTimeout(err) {
+		r.t.Fatalf("received %q, %v; want only the end", got, err)
 	}
 }
 
 func (r *rig) awaitDropped(bytes int64) {
-	for r.Stats().DroppedBytes < bytes {
-		time.Sleep(time.Millisecond)
+	for start := time.Now(); r.Stats().DroppedBytes < bytes; time.Sleep(time.Millisecond) {
+		if time.Since(start) > patience {
+			r.t.Fatalf("got %+v, want %d bytes dropped", r.Stats(), bytes)
+		}
+	}
+}
+
+func (r *rig) awaitFired(fired <-chan struct{}) {
+	select {
+	case <-fired:
+	case <-time.After(patience):
+		r.t.Fatal("the marker was not seen")
 	}
 }
 
@@ -117,7 +140,7 @@ func TestMarkerSplitOverReadsDropsTheAnswerOfItsConnectionOnly(t *testing.T) {
 	r.receives(r.client, "header")
 	send(r.client, "w..")
 	r.receives(r.server, "w..")
-	<-fired
+	r.awaitFired(fired)
 	send(r.server, "stored")
 	r.awaitDropped(6)
 
@@ -133,7 +156,7 @@ func TestHeldRequestArrivesAfterItsSenderHasGone(t *testing.T) {
 	fired := r.InjectOn("commit", Hold)
 	send(r.client, "commit")
 	r.client.Close()
-	<-fired
+	r.awaitFired(fired)
 	if passed := r.Stats().RequestBytes; passed != 0 {
 		t.Fatalf("%d bytes passed during the hold", passed)
 	}

@@ -58,12 +58,17 @@ func buildArithmetic(operator byte) builder {
 			signed := operator == '-' || isSigned(a.typ) || isSigned(b.typ)
 			return c.integers(integerType(signed, widened(max(a.typ.Width(), b.typ.Width()))), a, b, exact)
 		case isTime && isInteger(b.typ) && operator != '*':
-			return c.integers(a.typ, a, b, exact)
+			return c.integers(a.typ, a, b, func(x, y uint64) (uint64, fault) {
+				if magnitude(y, isSigned(b.typ)) > math.MaxInt32 {
+					return 0, unsureTime
+				}
+				return exact(x, y)
+			})
 		case isTime && a.typ.Kind == b.typ.Kind && operator == '-' && a.typ.Kind != chtype.Date32:
 			return c.integers(typeOf(chtype.Int32), a, b, exact)
-		case isSmallDecimal(a.typ) && isInteger(b.typ) && operator == '*':
+		case operator == '*' && isSmallDecimal(a.typ) && isInteger(b.typ):
 			return c.decimalTimes(a, b)
-		case isInteger(a.typ) && isSmallDecimal(b.typ) && operator == '*':
+		case operator == '*' && isInteger(a.typ) && isSmallDecimal(b.typ):
 			return c.decimalTimes(b, a)
 		}
 		return c.floats(a, b, func(x, y float64) float64 { return operate(operator, x, y) })
@@ -71,9 +76,11 @@ func buildArithmetic(operator byte) builder {
 }
 
 func (c *call) decimalTimes(decimal, factor *node) *node {
-	t := &chtype.Type{Kind: chtype.Decimal, Precision: 9 * decimal.typ.Width() / 4, Scale: decimal.typ.Scale}
-	w, signed := wordOf(t), isSigned(factor.typ)
-	return c.integers(t, decimal, factor, func(x, y uint64) (uint64, fault) {
+	if factor.nullable {
+		return nil
+	}
+	w, signed := wordOf(decimal.typ), isSigned(factor.typ)
+	return c.integers(decimal.typ, decimal, factor, func(x, y uint64) (uint64, fault) {
 		high, low := bits.Mul64(magnitude(x, true), magnitude(y, signed))
 		if high != 0 || !w.fits(low, false) || !w.fits(y, signed) {
 			return 0, unsureNumber

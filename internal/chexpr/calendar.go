@@ -21,7 +21,12 @@ func calendarFunctions() []function {
 			if value == nil || takes == takesTime && !isInstant(value.typ) {
 				return nil
 			}
-			return c.fromTime(value, typeOf(result), func(at time.Time) (uint64, fault) { return uint64(f(at)), noFault })
+			return c.fromTime(value, typeOf(result), func(at time.Time) (uint64, fault) {
+				if _, offset := at.Zone(); takes == takesTime && offset%60 != 0 { // local mean time, long ago
+					return 0, unsureTime
+				}
+				return uint64(f(at)), noFault
+			})
 		}}
 	}
 	start := func(name, takes string, p period) function {
@@ -153,11 +158,19 @@ func (c *call) startOf(value *node, p period) *node {
 	case "week":
 		return c.startAs(value, date, weekStart(p.count, firstSunday+1))
 	case "day":
-		return c.startAs(value, instant, func(at time.Time) int64 { return dayStart(floorDivide(dayOf(at), p.count)*p.count, zone) })
+		return c.startAs(value, instant, func(at time.Time) int64 {
+			day := floorDivide(dayOf(at), p.count) * p.count
+			if isSigned(value.typ) {
+				return dayStart(day, zone)
+			}
+			return dayStartSince1970(day, zone)
+		})
 	}
 	step := map[string]int64{"hour": secondsPerHour, "minute": 60, "second": 1}[p.unit] * p.count
 	switch {
 	case step == 0 || !isInstant(value.typ) || offsetAt(0, zone)%60 != 0:
+		return nil
+	case p.unit == "second" && 60%step != 0 && step%60 != 0: // counted from midnight or from 1970, by the zone's history
 		return nil
 	case p.unit == "hour":
 		return c.startAs(value, instant, func(at time.Time) int64 { return hoursStart(at, step) })
@@ -165,20 +178,28 @@ func (c *call) startOf(value *node, p period) *node {
 	return c.startAs(value, instant, func(at time.Time) int64 { return floorDivide(at.Unix(), step) * step })
 }
 
-// startAs gives the start of a period as a Date or DateTime.
+// startAs gives the start of a period as a Date or DateTime. A time that is absent
+// is 0, so periods that begin before 1970 do occur.
 func (c *call) startAs(value *node, result *chtype.Type, start func(time.Time) int64) *node {
-	w := wordOf(result)
+	w, anyInterval := wordOf(result), c.name == "toStartOfInterval" || c.name == "dateTrunc"
 	return c.fromTime(value, result, func(at time.Time) (uint64, fault) {
-		if at.Unix() < 0 || at.Unix() > math.MaxUint32 {
+		first := start(at)
+		switch early := first < 0 || dayOf(at) < 0 && result.Kind == chtype.Date; {
+		case at.Unix() < 0 || at.Unix() > math.MaxUint32, early && anyInterval:
 			return 0, unsureTime
+		case result.Kind == chtype.Date || !isSigned(value.typ):
+			first = max(first, 0)
 		}
-		return w.wrap(uint64(max(start(at), 0))), noFault
+		return w.wrap(uint64(first)), noFault
 	})
 }
 
 // hoursStart rounds the time on the wall down within its day, which may have a change of offset.
 func hoursStart(at time.Time, step int64) int64 {
 	start := dayStart(dayOf(at), at.Location())
+	if step == secondsPerHour {
+		return start + (at.Unix()-start)/step*step
+	}
 	hour, minute, second := at.Clock()
 	wall := int64(hour*secondsPerHour + minute*60 + second)
 	rounded, shift := wall/step*step, wall-(at.Unix()-start)

@@ -47,7 +47,7 @@ func (c *call) attempt(from, to *chtype.Type) kernel {
 	switch {
 	case to.Kind.IsInteger() && isInteger(to):
 		return readTexts(integerReader(from, to, true))
-	case isEnum(to):
+	case isEnum(to), to.Kind == chtype.DateTime64:
 		return nil
 	}
 	return c.conversion(from, to)
@@ -107,6 +107,18 @@ func buildCast(c *call) *node {
 	switch {
 	case to == nil:
 		return nil
+	case isInstant(to.Unwrap()) && to.Unwrap().Zone == "":
+		zoned := *to.Unwrap()
+		zoned.Zone = value.typ.Zone
+		to = nullableIf(to.IsNullable(), &zoned)
+	}
+	return c.cast(value, to)
+}
+
+func (c *call) cast(value *node, to *chtype.Type) *node {
+	switch {
+	case to.IsNullable() && value.typ.Kind == chtype.FixedString && !isString(to.Unwrap()):
+		return nil // the server throws where a String would give NULL
 	case to.IsNullable():
 		return c.with(buildToNullable, c.convertOrNull(value, to.Unwrap()))
 	case value.nullable:

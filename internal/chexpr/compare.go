@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
 )
@@ -81,8 +82,11 @@ func comparator(a, b *chtype.Type, inOrder bool) func(args []*vector, row int) o
 
 // adapt reads a constant as the type that it is compared with.
 func (c *call) adapt(n *node, t *chtype.Type) *node {
-	_, isText := n.text()
+	text, isText := n.text()
 	_, isWhole := n.integer()
+	if isText && isDate(t) && len(text) != len(time.DateOnly) {
+		return nil
+	}
 	if isText && !isNumber(t) || isWhole && isSmallDecimal(t) {
 		return c.convert(n, t)
 	}
@@ -147,7 +151,7 @@ func (c *call) logicalType() *chtype.Type {
 	switch {
 	case !c.allArgs(isInteger):
 		return nil
-	case slices.ContainsFunc(c.args, func(n *node) bool { return n.typ.Kind == chtype.Bool }):
+	case slices.ContainsFunc(c.args, func(n *node) bool { return n.typ.Kind == chtype.Bool && (!n.nullable || len(c.args) == 1) }):
 		return typeOf(chtype.Bool)
 	}
 	return typeOf(chtype.UInt8)

@@ -73,6 +73,10 @@ func (c *compiler) valueOf(column Column) (*node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("column %s %s %s: %w", column.Name, column.Kind, column.Expression, err)
 	}
+	// CAST keeps the zone of a time, but a column has its own.
+	if t := plain(column.Type).Unwrap(); !sameType(value.typ, t) {
+		value = (&call{compiler: c}).apply(t, copyFirst, value)
+	}
 	return value, nil
 }
 

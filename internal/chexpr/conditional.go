@@ -48,6 +48,9 @@ func buildMultiIf(c *call) *node {
 				out.appendRow(args[count+taken], row)
 				out.fail(row, args[count+taken].faults.at(row))
 				if taken < count {
+					if t.IsNullable() && args[taken].words[row] > 1 { // the server takes the wrong branch for some such values
+						out.fail(row, unsureCondition)
+					}
 					out.fail(row, args[taken].faults.at(row))
 				}
 			}
@@ -90,8 +93,10 @@ func buildToNullable(c *call) *node {
 func (c *call) dropNulls(n *node, why fault) *node {
 	return c.applyNullAware(n.typ, func(out *vector, args []*vector, rows int) {
 		out.appendAll(args[0], rows)
-		for row := range out.nulls {
-			if out.isNull(row) {
+		for row, mark := range args[0].nulls[:min(rows, len(args[0].nulls))] {
+			if mark == nullOverUnknown && why == noFault {
+				out.fail(row, unsureNull)
+			} else if mark != 0 {
 				out.fail(row, why)
 			}
 		}
@@ -112,6 +117,9 @@ func buildAssumeNotNull(c *call) *node {
 
 func buildIsNull(want bool) builder {
 	return func(c *call) *node {
+		if !c.args[0].nullable { // the server does not compute it either
+			return constantWord(typeOf(chtype.UInt8), truth(!want))
+		}
 		return c.applyNullAware(typeOf(chtype.UInt8), wordRows(func(args []*vector, row int) (uint64, fault) {
 			return truth(args[0].isNull(row) == want), noFault
 		}), c.args...)

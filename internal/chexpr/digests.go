@@ -30,9 +30,11 @@ func hashFunctions() []function {
 	entry := func(name string, h *hasher) function {
 		return function{name, "values of any type, arrays, tuples and maps too", 1, many, h.build}
 	}
+	farmHash := cityLike(farm.Hash64, mixCity)
+	farmHash.longest = 511
 	return []function{
 		entry("cityHash64", cityLike(city.CH64, mixCity)),
-		entry("farmHash64", cityLike(farm.Hash64, mixCity)),
+		entry("farmHash64", farmHash),
 		entry("farmFingerprint64", cityLike(farm.Fingerprint64, mixFingerprint)),
 		entry("sipHash64", broad(func(b []byte) uint64 { return siphash.Hash(0, 0, b) }, nil)),
 		entry("sipHash128", &hasher{width: 16, bytes: sipHash128}),

@@ -197,7 +197,7 @@ func timeFunctions() []function {
 		{"toDateTime", "a value that the table of conversions allows, and a constant zone if wanted", 1, 2, buildToDateTime},
 		{"toDateTime64", "as toDateTime, with a constant precision before the zone", 2, 3, buildToDateTime64},
 		{"toTimezone", "a DateTime or DateTime64, and a constant zone", 2, 2, buildToTimezone},
-		{"toUnixTimestamp", "a date or time", 1, 1, buildToUnixTimestamp},
+		{"toUnixTimestamp", "a DateTime or DateTime64", 1, 1, buildToUnixTimestamp},
 		{"fromUnixTimestamp", "an integer", 1, 1, buildFromUnixTimestamp},
 	}
 	for i, unit := range []string{"Second", "Milli", "Micro", "Nano"} {

@@ -25,6 +25,8 @@ type hasher struct {
 	mix func(a, b uint64) uint64
 	// numbersAsIntegers says that integers, floats and dates go through intHash64.
 	numbersAsIntegers bool
+	// longest, if set, is the length beyond which the server's hash of a text depends on its processor.
+	longest int
 }
 
 func (h *hasher) build(c *call) *node {
@@ -61,7 +63,7 @@ func (h *hasher) hashNumbers(out *vector, args []*vector, rows int) {
 
 func (h *hasher) hashRows(out *vector, args []*vector, rows int) {
 	for row := range rows {
-		s := hashState{hasher: h, out: out}
+		s := hashState{hasher: h, out: out, row: row}
 		for _, arg := range args {
 			s.addValue(arg, row)
 		}
@@ -76,6 +78,7 @@ func (h *hasher) hashRows(out *vector, args []*vector, rows int) {
 type hashState struct {
 	*hasher
 	out     *vector
+	row     int
 	sum     digest
 	started bool
 }
@@ -118,6 +121,9 @@ func (s *hashState) addValue(v *vector, row int) {
 	switch v.layout {
 	case textLayout:
 		s.add(s.bytes(v.texts[row]))
+		if s.longest > 0 && len(v.texts[row]) > s.longest {
+			s.out.fail(s.row, unsureHash)
+		}
 	case wordLayout:
 		if s.numbersAsIntegers && isPlainNumber(v.typ) {
 			s.add(digest{low: intHash64(wordOf(v.typ).bits(v.words[row]))})
@@ -136,7 +142,7 @@ func (s *hashState) addValue(v *vector, row int) {
 			s.add(digest{low: intHash32(count)})
 		}
 		for item := items.from; item < items.to; item++ {
-			inner := hashState{hasher: s.hasher, out: s.out}
+			inner := hashState{hasher: s.hasher, out: s.out, row: s.row}
 			for _, elem := range v.elems {
 				inner.addElement(elem, item)
 			}

@@ -54,14 +54,17 @@ func (n *node) compute(out *vector, args []*vector, rows int) {
 		for _, arg := range args {
 			out.nulls.overlay(arg.nulls)
 		}
-		for row := range out.faults {
-			if out.isNull(row) {
+		for row, why := range out.faults {
+			if why != noFault && args[len(args)-1].isNull(row) { // the server skips a NULL divisor, but not a NULL dividend
 				out.faults[row] = noFault
+				if !serverThrows(why) {
+					out.nulls.set(row, nullOverUnknown)
+				}
 			}
 		}
 	}
 	if !n.ownFaults {
-		for _, arg := range slices.Backward(args) {
+		for _, arg := range args {
 			out.faults.overlay(arg.faults)
 		}
 	}

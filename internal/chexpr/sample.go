@@ -135,7 +135,7 @@ func (s sampler) string() []byte {
 	case 6:
 		return at.AppendFormat(nil, pick(s, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.DateTime+".25"))
 	case 7:
-		return s.bytes(pick(s, 32, 33, 64, 65, 96, 97, 128, 129, 240, 241, 256, 257, 600, 1100))
+		return s.bytes(pick(s, 32, 33, 64, 65, 96, 97, 128, 129, 240, 241, 256, 257, 511, 512, 1100))
 	}
 	return s.bytes(s.IntN(32))
 }
@@ -167,7 +167,7 @@ func arraySQL(v *vector, t *chtype.Type, rows []int) string {
 			}
 			return fmt.Sprintf("(%d, %d)", first, len(items)+1-first)
 		}, "(1, 0)")
-		sql = fmt.Sprintf("arrayMap(b -> arraySlice(%s, b.1, b.2), %s)", elementsSQL(v, items), bounds)
+		sql = fmt.Sprintf("arrayMap(b -> CAST(arraySlice(%s, b.1, b.2), %s), %s)", elementsSQL(v, items), quote(v.typ.String(), '\''), bounds)
 	}
 	sql = fmt.Sprintf("CAST(%s, %s)", sql, quote("Array("+v.typ.String()+")", '\''))
 	if t.IsNullable() {

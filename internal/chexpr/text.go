@@ -195,7 +195,9 @@ func integerReader(from, to *chtype.Type, checked bool) func([]byte) (uint64, fa
 	w := wordOf(to)
 	return func(text []byte) (uint64, fault) {
 		if from.Kind == chtype.FixedString {
-			text = trimPadding(text)
+			if text = trimPadding(text); len(text) == 0 {
+				return 0, noFault
+			}
 		}
 		return readInteger(text, w, checked)
 	}

@@ -48,6 +48,15 @@ func dayStart(day int64, zone *time.Location) int64 {
 	return max(before, after)
 }
 
+// dayStartSince1970 is dayStart as the server has it for its unsigned types: an
+// earlier day gives way to the first that starts in 1970 in UTC too.
+func dayStartSince1970(day int64, zone *time.Location) int64 {
+	if start := dayStart(max(day, 0), zone); start >= 0 {
+		return start
+	}
+	return dayStart(1, zone)
+}
+
 // timeReader returns how to read a value of t: an instant in the zone, a date as its midnight in UTC.
 func timeReader(t *chtype.Type, zone *time.Location) func(x uint64) (time.Time, fault) {
 	perSecond, nanoseconds := powerOfTen(t.Scale), powerOfTen(9-t.Scale)
@@ -91,7 +100,7 @@ func (c *call) timeConversion(from, to *chtype.Type) kernel {
 		return c.timeFromInteger(from, to)
 	case isInstant(from) && isInstant(to):
 		return tryWords(func(x uint64) (uint64, fault) {
-			if to.Scale < from.Scale { // digits are cut off, also before 1970
+			if to.Kind == chtype.DateTime64 && to.Scale < from.Scale { // digits are cut off, also before 1970
 				x = uint64(int64(x) - int64(x)%powerOfTen(from.Scale-to.Scale))
 			}
 			perSecond := powerOfTen(from.Scale)
@@ -100,11 +109,10 @@ func (c *call) timeConversion(from, to *chtype.Type) kernel {
 	case isDate(from) && isInstant(to):
 		zone := c.zone(to.Zone)
 		return tryWords(func(x uint64) (uint64, fault) {
-			start := dayStart(int64(x), zone)
-			if x == 0 && to.Kind == chtype.DateTime {
-				return wordOf(to).wrap(uint64(start)), noFault
+			if from.Kind == chtype.Date {
+				return instantAs(to, time.Unix(dayStartSince1970(int64(x), zone), 0))
 			}
-			return instantAs(to, time.Unix(start, 0))
+			return instantAs(to, time.Unix(dayStart(int64(x), zone), 0))
 		})
 	case isDate(from) || isInstant(from):
 		read := timeReader(from, c.zone(from.Zone))
@@ -204,13 +212,10 @@ func buildFromUnixTimestamp(c *call) *node {
 }
 
 func buildToUnixTimestamp(c *call) *node {
-	value := c.args[0]
-	if isDate(value.typ) {
-		value = c.convert(value, typeOf(chtype.DateTime))
-	} else if !isInstant(value.typ) {
+	if !c.allArgs(isInstant) {
 		return nil
 	}
-	return c.convert(value, typeOf(chtype.UInt32))
+	return c.convert(c.args[0], typeOf(chtype.UInt32))
 }
 
 func buildToTicks(scale int) builder {

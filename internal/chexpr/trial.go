@@ -51,7 +51,7 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	}
 	theirs, err := t.Query(ctx, s.query(s.outcome(), rows))
 	if err != nil {
-		return 0, fmt.Errorf("asking the server to compute it for made-up rows: %w", err)
+		return 0, fmt.Errorf("asking the server to compute it for made-up rows: %.400w", err)
 	}
 	if len(theirs) != len(rows) || len(theirs[0]) != 2 {
 		return 0, fmt.Errorf("the server answered %d made-up rows with %d", len(rows), len(theirs))
@@ -90,7 +90,8 @@ type subject struct {
 	// probe is an integer that stands for the value: itself, or its hash.
 	probe   string
 	program *Program
-	values  []*vector // of the program's columns
+	columns []Column // all that it names: the server wants them even where their values play no part
+	values  []*vector
 }
 
 func newSubject(sql string, table Table) (*subject, error) {
@@ -107,6 +108,14 @@ func newSubject(sql string, table Table) (*subject, error) {
 	}
 	if s.program, err = Compile(s.sql, s.table); err != nil {
 		return nil, err
+	}
+	usage, err := Analyze(s.sql, s.table)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range usage.Columns {
+		c, _ := s.table.Column(name)
+		s.columns = append(s.columns, c)
 	}
 	s.typ, s.probe = s.program.Type(), s.sql
 	if t := s.typ.Unwrap(); !t.Kind.IsInteger() || !isInteger(t) {
@@ -143,7 +152,7 @@ func (s *subject) evaluate(seed uint64, rows int) (*vector, error) {
 	zones := &call{compiler: newCompiler(s.table, "")}
 	source := sampler{rand.New(rand.NewPCG(seed, 0)), zones.zone}
 	var specs []column.Spec
-	for _, c := range s.program.columns {
+	for _, c := range s.columns {
 		specs = append(specs, column.Spec{Name: c.Name, Type: c.Type, Zone: s.table.Zone})
 	}
 	block, err := column.NewBlock(append(specs, column.Spec{Name: "row", Type: typeOf(chtype.UInt8)})) // a block needs a column
@@ -172,18 +181,20 @@ func (s *subject) outcome() string {
 	return fmt.Sprintf("toString(materialize(toTypeName(%s))), CAST(ifNull(toString(%s), 'NULL'), 'String')", s.sql, s.probe)
 }
 
+// query keeps the server from compiling to machine code, which differs at the edges and is not done for a sharding key.
 func (s *subject) query(selected string, rows []int) string {
 	arrays := []string{fmt.Sprintf("range(%d) AS `row of the trial`", len(rows))}
-	for i, c := range s.program.columns {
+	for i, c := range s.columns {
 		arrays = append(arrays, fmt.Sprintf("arrayPopBack(%s) AS %s", arraySQL(s.values[i], plain(c.Type), rows), quote(c.Name, '`')))
 	}
-	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s", selected, strings.Join(arrays, ", "))
+	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s SETTINGS compile_expressions = 0",
+		selected, strings.Join(arrays, ", "))
 }
 
 // difference lets the server spell out the row, if it will.
 func (s *subject) difference(ctx context.Context, t Trial, row int, ours, theirs string) error {
 	parts := []string{"''", "''"}
-	for _, c := range s.program.columns {
+	for _, c := range s.columns {
 		parts = append(parts, fmt.Sprintf("%s, substring(toString(tuple(%s)), 2, -1)", quote(", "+c.Name+" = ", '\''), quote(c.Name, '`')))
 	}
 	where := ""

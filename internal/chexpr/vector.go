@@ -47,13 +47,17 @@ func (m *marks) set(row int, mark uint8) {
 	(*m)[row] = mark
 }
 
+// overlay keeps the higher mark of each row.
 func (m *marks) overlay(other marks) {
 	for row, mark := range other {
-		if mark != 0 {
+		if mark > m.at(row) {
 			m.set(row, mark)
 		}
 	}
 }
+
+// A NULL is marked 1, or with this where the value that the server holds under it is not known.
+const nullOverUnknown = 2
 
 type span struct{ from, to int }
 

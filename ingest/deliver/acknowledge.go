@@ -43,7 +43,7 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 		if _, vetoed := errors.AsType[vetoError](err); vetoed || ctx.Err() != nil {
 			return ack, err
 		}
-		l.failed(ctx, writer, err)
+		l.attemptFailed(ctx, writer, err)
 		if err := l.waiter.Wait(ctx, fmt.Errorf("replica %s: %w", writer.Address, err)); err != nil {
 			return ack, err
 		}
@@ -57,6 +57,10 @@ func (d *delivery) attempt(ctx context.Context, writer *replica) (acknowledgemen
 		return acknowledgement{copies: 1}, err
 	}
 	before, err := d.replication(ctx, writer)
+	if err == nil && d.token != "" && d.token != d.tokenAfter(before.LostParts) {
+		// A block's parts are given up one by one, and each would bring another token.
+		before, err = d.synchronised(ctx, writer)
+	}
 	if err != nil {
 		return acknowledgement{}, err
 	}
@@ -101,12 +105,12 @@ func (d *delivery) awaitPeer(ctx context.Context, writer *replica, lostParts uin
 		switch {
 		case err != nil:
 			return acknowledgement{}, err
-		case shard.LostParts != lostParts:
-			return acknowledgement{}, errChanged
 		case len(shard.Active) < 2:
 			return d.oneCopy("the other replica is inactive")
 		case len(d.replicas) < 2:
 			return d.oneCopy("the other replica is not in the cluster's definition")
+		case shard.LostParts != lostParts:
+			return acknowledgement{}, errChanged
 		}
 		peer, fault := d.peerOf(writer)
 		if fault == nil {
@@ -114,7 +118,7 @@ func (d *delivery) awaitPeer(ctx context.Context, writer *replica, lostParts uin
 			seen, fault = d.copyTo(ctx, peer)
 			switch {
 			case fault != nil:
-				d.failed(ctx, peer, fault)
+				d.callFailed(ctx, peer, fault)
 			case seen.Delay > peerDelayLimit:
 				return d.oneCopy(fmt.Sprintf("replica %s is over %v behind", peer.Address, peerDelayLimit))
 			case seen.LostParts != lostParts:
@@ -142,19 +146,28 @@ func (d *delivery) copyTo(ctx context.Context, peer *replica) (Replication, erro
 	if err != nil || seen.Delay > peerDelayLimit {
 		return seen, err
 	}
-	if err := d.sync(ctx, peer); err != nil {
-		return seen, err
-	}
-	// SYNC also returns when it gives a part up for lost.
-	return d.replication(ctx, peer)
+	return d.synchronised(ctx, peer)
 }
 
-// insert sends the block. Counting lost parts in the token frees a block whose
-// only copy is gone for good: its old token would answer "duplicate" for ever.
+// synchronised returns a replica's view after SYNC, which also returns when it
+// gives a part up for lost.
+func (d *delivery) synchronised(ctx context.Context, r *replica) (Replication, error) {
+	if err := d.sync(ctx, r); err != nil {
+		return Replication{}, err
+	}
+	return d.replication(ctx, r)
+}
+
+// tokenAfter counts lost parts in the token. That frees a block whose only copy
+// is gone for good: its old token would answer "duplicate" for ever.
+func (d *delivery) tokenAfter(lostParts uint64) string {
+	return fmt.Sprintf("%s-%d", d.block.Batch, lostParts)
+}
+
 func (d *delivery) insert(ctx context.Context, writer *replica, lostParts uint64) (duplicate bool, err error) {
-	token := fmt.Sprintf("%s-%d", d.block.Batch, lostParts)
+	token := d.tokenAfter(lostParts)
 	quorum, _ := d.quorum(d.block)
-	err = d.use(ctx, writer, func(ctx context.Context, node Node) (err error) {
+	err = d.use(ctx, writer, insertTimeout, func(ctx context.Context, node Node) (err error) {
 		duplicate, err = node.Insert(ctx, Attempt{Block: d.block, Token: token, Quorum: quorum, BeforeData: func() error {
 			if err := d.block.Check(ctx); err != nil {
 				if ctx.Err() != nil {
@@ -195,7 +208,7 @@ func (d *delivery) reportRisk(token string) {
 }
 
 func (d *delivery) replication(ctx context.Context, r *replica) (state Replication, err error) {
-	err = d.use(ctx, r, func(ctx context.Context, node Node) (err error) {
+	err = d.use(ctx, r, queryTimeout, func(ctx context.Context, node Node) (err error) {
 		state, err = node.Replication(ctx)
 		return err
 	})
@@ -203,5 +216,5 @@ func (d *delivery) replication(ctx context.Context, r *replica) (state Replicati
 }
 
 func (d *delivery) sync(ctx context.Context, r *replica) error {
-	return d.use(ctx, r, func(ctx context.Context, node Node) error { return node.Sync(ctx) })
+	return d.use(ctx, r, insertTimeout, func(ctx context.Context, node Node) error { return node.Sync(ctx) })
 }

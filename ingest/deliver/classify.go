@@ -37,20 +37,19 @@ const violatedConstraint proto.Error = 469
 
 func classify(err error) class {
 	switch {
-	case probeDetects(err):
+	case isBusy(err), errors.Is(err, errChanged), errors.Is(err, errTooFewCopies):
+		return wait
+	case errors.Is(err, errUnreachable), errors.Is(err, errUnresponsive), errors.Is(err, errReadOnly):
 		return tryAnother
 	case errors.Is(err, errStoreMissing):
 		return needsOperator
-	case errors.Is(err, errChanged), errors.Is(err, errTooFewCopies):
-		return wait
 	}
 	switch proto.Error(chconn.Code(err)) {
 	case 0, proto.ErrUnknownStatusOfInsert, proto.ErrSocketTimeout, proto.ErrNetworkError, proto.ErrQueryWasCancelled:
 		return outcomeUnknown
 	case proto.ErrTableIsReadOnly, proto.ErrKeeperException, proto.ErrNoZookeeper, proto.ErrAborted, proto.ErrNotEnoughSpace:
 		return tryAnother
-	case proto.ErrTooLessLiveReplicas, proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrTooManyParts,
-		proto.ErrTimeoutExceeded, proto.ErrTooManySimultaneousQueries, proto.ErrMemoryLimitExceeded:
+	case proto.ErrTooLessLiveReplicas, proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrTooManyParts, proto.ErrTimeoutExceeded:
 		return wait
 	case violatedConstraint:
 		return badRows
@@ -68,5 +67,12 @@ func blamesReplica(err error) bool {
 
 // probeDetects reports whether probes fail for as long as the cause of err lasts.
 func probeDetects(err error) bool {
-	return errors.Is(err, errUnreachable) || errors.Is(err, errUnresponsive) || errors.Is(err, errReadOnly)
+	return !isBusy(err) && (errors.Is(err, errUnreachable) || errors.Is(err, errUnresponsive) ||
+		errors.Is(err, errReadOnly) || errors.Is(err, errStoreMissing))
+}
+
+// isBusy reports whether the server has answered that it has no room for a query now.
+func isBusy(err error) bool {
+	code := proto.Error(chconn.Code(err))
+	return code == proto.ErrTooManySimultaneousQueries || code == proto.ErrMemoryLimitExceeded
 }

@@ -93,34 +93,39 @@ func (l *lane) succeeded(r *replica) {
 	r.fault, r.strikes, r.benchedUntil = nil, 0, time.Time{}
 }
 
-// failed decides whether an error is a reason to leave a replica. A cut
-// connection alone is not: the replica is asked first.
-func (l *lane) failed(ctx context.Context, r *replica, err error) {
-	if ctx.Err() != nil {
-		return
-	}
+// callFailed counts an error, and reports whether it shows a fault whose end the
+// probes will see. A cut connection alone is none: the replica is asked first.
+func (l *lane) callFailed(ctx context.Context, r *replica, err error) (probed bool) {
 	class := classify(err)
-	l.Metrics.failed(r.Address, class)
 	var fault error
-	switch class {
-	case tryAnother:
+	switch {
+	case probeDetects(err):
+		fault, probed = err, true
+	case class == tryAnother:
 		fault = err
-	case outcomeUnknown:
+	case class == outcomeUnknown:
 		fault = l.probe(ctx, r)
-	case wait, badRows, needsOperator:
+		probed = fault != nil
 	}
 	if ctx.Err() != nil {
+		return true
+	}
+	l.Metrics.failed(r.Address, class)
+	if fault != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		r.fault = fault
+	}
+	return probed
+}
+
+// attemptFailed also benches a writer that keeps failing in ways that probes miss.
+func (l *lane) attemptFailed(ctx context.Context, r *replica, err error) {
+	if l.callFailed(ctx, r, err) || !blamesReplica(err) {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if fault != nil {
-		r.fault = fault
-	}
-	// Probes see for themselves when these faults end.
-	if fault != nil && (class == outcomeUnknown || probeDetects(err)) || !blamesReplica(err) {
-		return
-	}
 	if r.strikes++; r.strikes >= maxStrikes && len(l.replicas) > 1 {
 		r.fault, r.benchedUntil = err, time.Now().Add(benchTime)
 	}

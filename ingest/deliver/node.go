@@ -93,7 +93,9 @@ func (n *node) Insert(ctx context.Context, attempt Attempt) (bool, error) {
 
 func (n *node) Sync(ctx context.Context) error {
 	for _, table := range n.ReplicatedStores {
+		ctx, cancel := withTimeout(ctx, queryTimeout)
 		err := n.conn.Exec(ctx, "SYSTEM SYNC REPLICA "+table.SQL()+" LIGHTWEIGHT", map[string]string{"receive_timeout": seconds(syncTimeout)})
+		cancel()
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package deliver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,13 +15,15 @@ import (
 const (
 	probeInterval = time.Second
 	probeTimeout  = 4 * time.Second
+	// queryTimeout ends a short call on a connection that has gone silent while new ones work.
+	queryTimeout = 10 * time.Second
+	// slowCall is when a call is reported although its replica passes the probes.
+	slowCall = 30 * time.Second
 )
 
-var errTimedOut = fmt.Errorf("no answer within %v", insertTimeout)
-
 // use runs one call on a replica's connection. A large insert may rightly take
-// minutes, so a frozen replica is told by probes, not by a deadline.
-func (l *lane) use(ctx context.Context, r *replica, call func(context.Context, Node) error) error {
+// minutes, so a frozen replica is told by probes, long before the limit.
+func (l *lane) use(ctx context.Context, r *replica, limit time.Duration, call func(context.Context, Node) error) error {
 	if r.node == nil {
 		node, err := l.connect(ctx, r)
 		if err != nil {
@@ -30,7 +31,7 @@ func (l *lane) use(ctx context.Context, r *replica, call func(context.Context, N
 		}
 		r.node = node
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, insertTimeout, errTimedOut)
+	ctx, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	ctx, abandon := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
@@ -48,13 +49,15 @@ func (l *lane) use(ctx context.Context, r *replica, call func(context.Context, N
 // take over. Without one, a replica that is merely overloaded may as well finish.
 func (l *lane) watch(ctx context.Context, r *replica, abandon context.CancelCauseFunc) {
 	defer l.setStalled(nil)
-	for retry.Sleep(ctx, probeInterval) == nil {
+	for began := time.Now(); retry.Sleep(ctx, probeInterval) == nil; {
 		fault := l.probe(ctx, r)
 		switch {
 		case ctx.Err() != nil:
 			return
-		case fault == nil:
+		case fault == nil && time.Since(began) < slowCall:
 			l.setStalled(nil)
+		case fault == nil:
+			l.setStalled(fmt.Errorf("replica %s has been working on one call for over %v", r.Address, slowCall))
 		case l.hasStandIn(r):
 			abandon(fmt.Errorf("%w: %w", errUnresponsive, fault))
 		default:
@@ -79,7 +82,7 @@ func (l *lane) setStalled(cause error) {
 }
 
 func (l *lane) connect(ctx context.Context, r *replica) (Node, error) {
-	ctx, cancel := withProbeTimeout(ctx)
+	ctx, cancel := withTimeout(ctx, probeTimeout)
 	defer cancel()
 	node, err := l.Dial(ctx, r.Replica)
 	if err != nil {
@@ -88,20 +91,24 @@ func (l *lane) connect(ctx context.Context, r *replica) (Node, error) {
 	return node, nil
 }
 
-// probe uses a connection of its own, and may run beside a call.
+// probe uses a connection of its own, and may run beside a call. A replica that
+// turns it away as busy is alive, and to leave it would only load the read replicas.
 func (l *lane) probe(ctx context.Context, r *replica) error {
-	ctx, cancel := withProbeTimeout(ctx)
+	ctx, cancel := withTimeout(ctx, probeTimeout)
 	defer cancel()
 	node, err := l.connect(ctx, r)
-	if err != nil {
-		return err
+	if err == nil {
+		err = node.Probe(ctx)
+		node.Close()
 	}
-	defer node.Close()
-	return node.Probe(ctx)
+	if isBusy(err) {
+		return nil
+	}
+	return err
 }
 
-func withProbeTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, probeTimeout, errors.New("no answer within "+probeTimeout.String()))
+func withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit))
 }
 
 // reviveReplicas probes the unhealthy replicas until ctx ends. A round's results

@@ -13,6 +13,8 @@ const (
 	// insertTimeout also stops a server that thaws with an old insert in its socket.
 	insertTimeout = 5 * time.Minute
 	syncTimeout   = 5 * time.Second
+	// keeperRetryPause is the longest that the server waits between its attempts on Keeper.
+	keeperRetryPause = time.Second
 	// The server warns of a row count above 2^32.
 	aboveAnyBlock = "4294967296"
 )
@@ -35,13 +37,18 @@ func pinnedSettings(token, quorum string) map[string]string {
 		"max_insert_threads":             "1",
 		"insert_quorum":                  quorum,
 		"insert_quorum_parallel":         "1",
-		"insert_quorum_timeout":          strconv.FormatInt(quorumTimeout.Milliseconds(), 10),
+		"insert_quorum_timeout":          milliseconds(quorumTimeout),
 		"send_profile_events":            "1",
 		"receive_timeout":                seconds(receiveTimeout),
 		"max_execution_time":             seconds(insertTimeout),
 		"timeout_overflow_mode":          "throw",
-		// chute tries another replica sooner than the server would give up on Keeper.
-		"insert_keeper_max_retries": "0",
+		// A server that gives up asking Keeper whether a commit went through shows
+		// the part for five more minutes, beside the one that chute's retry stores.
+		"insert_keeper_max_retries":          strconv.Itoa(int(insertTimeout / keeperRetryPause)),
+		"insert_keeper_retry_max_backoff_ms": milliseconds(keeperRetryPause),
+		// These would drop rows from input() and from views, without an error.
+		"limit":  "0",
+		"offset": "0",
 		// Its error has the code of "too many parts", which waiting would never cure.
 		"max_partitions_per_insert_block": "0",
 		// chute sends the MATERIALIZED columns that a replay must repeat.
@@ -59,3 +66,5 @@ func IsPinned(name string) bool {
 }
 
 func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }

@@ -24,17 +24,9 @@ type Insert struct {
 // Insert sends the block, and reports whether the server dropped any of it as
 // a duplicate. The block is only read.
 func (c *Conn) Insert(ctx context.Context, insert Insert) (duplicate bool, err error) {
-	var vetoed error
-	dataSent := false
 	block := slices.Clone(insert.Block)
-	// ch-go offers no hook between the header and the data but type inference.
-	block[0].Data = &gate{ColInput: block[0].Data, open: func() error {
-		if insert.BeforeData != nil {
-			vetoed = insert.BeforeData()
-		}
-		dataSent = vetoed == nil
-		return vetoed
-	}}
+	first := &gate{ColInput: block[0].Data, conn: c, check: insert.BeforeData}
+	block[0].Data = first
 	err = c.do(ctx, ch.Query{
 		Body:     insert.Query,
 		Input:    block,
@@ -46,13 +38,13 @@ func (c *Conn) Insert(ctx context.Context, insert Insert) (duplicate bool, err e
 			return nil
 		},
 	})
-	if vetoed != nil {
-		return false, vetoed
+	if first.veto != nil {
+		return false, first.veto
 	}
-	if server, ok := errors.AsType[*ServerError](err); ok && dataSent && mayQuoteRows(server.Code) {
+	if server, ok := errors.AsType[*ServerError](err); ok && first.asked && mayQuoteRows(server.Code) {
 		server.Message = "the server's message may quote a row, so it is in the server's log only"
 	}
-	if err == nil && !dataSent {
+	if err == nil && !first.asked {
 		return false, fmt.Errorf("the server ended the insert without asking for its %d columns", len(block))
 	}
 	return duplicate, err
@@ -64,7 +56,8 @@ func mayQuoteRows(code int) bool {
 	case proto.ErrTableIsReadOnly, proto.ErrTooManyParts, proto.ErrTooLessLiveReplicas,
 		proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrUnknownStatusOfInsert, proto.ErrKeeperException,
 		proto.ErrMemoryLimitExceeded, proto.ErrNotEnoughSpace, proto.ErrUnknownTable,
-		proto.ErrTimeoutExceeded, proto.ErrSocketTimeout, proto.ErrNetworkError, accessDenied:
+		proto.ErrTimeoutExceeded, proto.ErrSocketTimeout, proto.ErrNetworkError, accessDenied,
+		proto.ErrNoZookeeper, proto.ErrTooManySimultaneousQueries, proto.ErrQueryWasCancelled:
 		return false
 	default:
 		return true
@@ -73,13 +66,35 @@ func mayQuoteRows(code int) bool {
 
 const accessDenied proto.Error = 497
 
-// gate is a block's first column, and holds the block back until open returns.
+// gate is a block's first column, and holds the block back until check passes.
+// ch-go offers no other hook between the header and the data.
 type gate struct {
 	proto.ColInput
-	open func() error
+	conn  *Conn
+	check func() error
+
+	asked bool // the server's header has named the column
+	veto  error
 }
 
-func (g *gate) Infer(proto.ColumnType) error { return g.open() }
+func (g *gate) Infer(proto.ColumnType) error {
+	g.asked = true
+	return nil
+}
+
+// Prepare, unlike Infer, precedes the data whatever the server has answered.
+func (g *gate) Prepare() error {
+	if g.check != nil {
+		if g.veto = g.check(); g.veto != nil {
+			g.conn.Close() // ch-go would wait for the server, which waits for the data
+			return g.veto
+		}
+	}
+	if column, ok := g.ColInput.(proto.Preparable); ok {
+		return column.Prepare()
+	}
+	return nil
+}
 
 func (g *gate) EncodeState(b *proto.Buffer) {
 	if stateful, ok := g.ColInput.(proto.StateEncoder); ok {

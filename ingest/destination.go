@@ -56,15 +56,24 @@ func (d *Destination) canReplay(n int, fingerprint uint64) bool {
 	return n > 0 && n <= len(d.Shards) && d.fingerprint(n) == fingerprint
 }
 
+// succeeds reports whether d can replay the batches that earlier seals.
+func (d *Destination) succeeds(earlier *Destination) bool {
+	n := len(earlier.Shards)
+	return d.canReplay(n, earlier.fingerprint(n))
+}
+
 // Redirect applies d from the next batch, without leaving the group. An open
 // batch moves to d's replicas if d routes alike, and else finishes as it was sealed.
 func (p *Pipeline) Redirect(d *Destination) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !d.succeeds(p.wanted) {
+		p.former = p.wanted
+	}
 	p.wanted = d
 	if t := p.term; t != nil {
 		t.stopFilling(errRedirected)
-		if n := len(t.Shards); d.canReplay(n, t.fingerprint(n)) {
+		if d.succeeds(t.Destination) {
 			time.AfterFunc(redirectGrace, func() { t.abort(errRedirected) })
 		}
 	}
@@ -76,23 +85,32 @@ type target struct {
 	shards []*deliver.Shard
 }
 
+func (p *Pipeline) newTarget(d *Destination) *target {
+	t := &target{Destination: d}
+	for _, options := range d.Shards {
+		options.Log, options.Metrics = p.log, p.metrics.shards
+		t.shards = append(t.shards, deliver.NewShard(options))
+	}
+	return t
+}
+
+func (t *target) close() {
+	for _, shard := range t.shards {
+		shard.Close()
+	}
+}
+
 // adopt replaces the target, between terms.
 func (p *Pipeline) adopt(d *Destination) {
 	var next *target
 	if d != nil {
-		next = &target{Destination: d}
-		for _, options := range d.Shards {
-			options.Log, options.Metrics = p.log, p.metrics.shards
-			next.shards = append(next.shards, deliver.NewShard(options))
-		}
+		next = p.newTarget(d)
 	}
 	p.mu.Lock()
 	previous := p.target
 	p.target = next
 	p.mu.Unlock()
 	if previous != nil {
-		for _, shard := range previous.shards {
-			shard.Close()
-		}
+		previous.close()
 	}
 }

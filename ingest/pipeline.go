@@ -82,6 +82,8 @@ type Pipeline struct {
 	mu sync.Mutex
 	// wanted becomes target between two terms.
 	wanted *Destination
+	// former is the last destination that routed otherwise, if any.
+	former *Destination
 	target *target
 	term   *term
 
@@ -90,6 +92,8 @@ type Pipeline struct {
 	hadOffsets  bool
 	recreated   map[string]bool
 	rivalsSince time.Time
+	// batchOpen is true while a batch that this pipeline has begun to write may be unsettled.
+	batchOpen bool
 }
 
 // New returns a pipeline that does nothing until Run.
@@ -137,15 +141,24 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	}
 	defer leave()
 
-	idle, cancel := until(ctx, p.draining)
+	undrained, cancel := until(ctx, p.draining)
 	defer cancel()
-	for idle.Err() == nil {
+	// A drain outlasts a fault or a rebalance to finish its batch: the next
+	// start may come after the servers have forgotten the token.
+	goesOn := func() bool { return ctx.Err() == nil && (p.draining.Err() == nil || p.batchOpen) }
+	idle := func() context.Context {
+		if p.batchOpen {
+			return ctx
+		}
+		return undrained
+	}
+	for goesOn() {
 		var err error
 		if member == nil {
-			member, err = p.join(idle, p.label())
+			member, err = p.join(idle(), p.label())
 		}
 		if err == nil {
-			err = p.serve(ctx, idle, member)
+			err = p.serve(ctx, idle(), member)
 		}
 		if mustStop(err) {
 			return err
@@ -154,12 +167,19 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		if errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, errRejoin) {
 			leave()
 		}
-		if err != nil && !errors.Is(err, errReassigned) && !errors.Is(err, errRedirected) {
-			_ = p.termWaiter.Wait(idle, err)
+		if isFault(err) && goesOn() {
+			_ = p.termWaiter.Wait(idle(), err)
 		}
 	}
 	return context.Cause(ctx)
 }
+
+// isFault tells an error to report and back off from apart from a term's ordinary end.
+func isFault(err error) bool {
+	return err != nil && !errors.Is(err, errReassigned) && !errors.Is(err, errRedirected) && !errors.Is(err, errDraining)
+}
+
+var errDraining = errors.New("the pipeline is draining")
 
 // Drain makes Run deliver and commit what it has read, leave the group and return.
 func (p *Pipeline) Drain() { p.drain() }
@@ -175,6 +195,9 @@ func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
 		return err
 	}
 	defer p.endTerm(t)
+	if !p.batchOpen {
+		defer t.heedDrain()()
+	}
 	if !member.label.overlaps(newLabel(t.Witnesses)) {
 		return fmt.Errorf("%w: the table has been replaced", errRejoin)
 	}

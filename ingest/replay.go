@@ -16,7 +16,14 @@ import (
 func (t *term) replay(b *batch) error {
 	p := t.pipeline
 	if !t.canReplay(len(b.Shards), b.Fingerprint) {
+		p.mu.Lock()
+		former := p.former
+		p.mu.Unlock()
+		if former != nil && former.canReplay(len(b.Shards), b.Fingerprint) {
+			return t.replayTo(former, b)
+		}
 		if !p.options.Resend {
+			p.batchOpen = false // a drain would wait in vain
 			return fmt.Errorf("batch %s (%s) was sealed under another table, sharding key, mapping or list of shards, and may be partly stored: "+
 				"bring the old ones back until it is written, or run `chute run --resend`, which may store its rows twice", b.ID, b.describeRanges())
 		}
@@ -27,6 +34,7 @@ func (t *term) replay(b *batch) error {
 	}
 	p.log.Info("replaying an open batch", "batch", b.ID.String(), "ranges", b.describeRanges())
 	p.metrics.replays.Inc()
+	p.batchOpen = true
 	p.progress.committed(t.ledger.positions(), b)
 
 	blocks, err := t.Plan.NewBatch(len(b.Shards))
@@ -47,6 +55,17 @@ func (t *term) replay(b *batch) error {
 	return t.ledger.commit(t.working, b, nil)
 }
 
+// replayTo finishes a batch that was still open when the routing changed.
+func (t *term) replayTo(former *Destination, b *batch) (err error) {
+	detour := *t
+	if detour.stager, err = newStager(former.Plan, t.pipeline.options.Workers); err != nil {
+		return stopError{err}
+	}
+	detour.target = t.pipeline.newTarget(former)
+	defer detour.close()
+	return detour.replay(b)
+}
+
 func (t *term) rebuild(b *batch) error {
 	ends := map[kafka.Partition]kafka.Position{}
 	for p, offsets := range b.ranges {
@@ -57,7 +76,7 @@ func (t *term) rebuild(b *batch) error {
 		return err
 	}
 	for _, p := range kafka.Sorted(b.ranges) {
-		offsets, left := b.ranges[p], readable[p]
+		offsets, left, counted := b.ranges[p], readable[p], b.records
 		if left.start > offsets.Start && t.ledger.entries[p] != nil {
 			t.reportGap(p, offsets.Start, min(left.start, offsets.End))
 		}
@@ -70,6 +89,9 @@ func (t *term) rebuild(b *batch) error {
 			t.restage(b, offsets, slices.DeleteFunc(records, func(r *kgo.Record) bool {
 				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
 			}))
+		}
+		if t.ledger.entries[p] == nil { // its owner counts its records
+			b.records = counted
 		}
 	}
 	return nil

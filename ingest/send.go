@@ -16,7 +16,10 @@ import (
 // so far are committed. A replay then skips those shards, however late it comes.
 const progressInterval = 2 * time.Second
 
-var errSuperseded = errors.New("another member has settled the batch")
+var (
+	errSuperseded = errors.New("another member has settled the batch")
+	errWritten    = errors.New("another member has written the block")
+)
 
 // deliver writes what is pending of a recorded batch: its blocks, all at once,
 // and its dead letters.
@@ -43,7 +46,8 @@ func (t *term) deliver(b *batch) error {
 			continue
 		}
 		block := &deliver.Block{
-			Rows: rows.Rows(), Batch: b.token, Quorum: b.Shards[i].Quorum, Check: fence.check,
+			Rows: rows.Rows(), Batch: b.token, Quorum: b.Shards[i].Quorum,
+			Check:  func(ctx context.Context) error { return fence.check(ctx, i) },
 			Sealed: b.sealedAt, Replayed: b.replayed, Ranges: b.describeRanges,
 		}
 		var err error
@@ -61,7 +65,7 @@ func (t *term) deliver(b *batch) error {
 	for unrecorded := false; outstanding > 0; {
 		select {
 		case r := <-results:
-			if r.err != nil {
+			if r.err != nil && !errors.Is(r.err, errWritten) {
 				return r.err
 			}
 			*r.pending, unrecorded = false, true
@@ -91,8 +95,8 @@ func (t *term) sendLetters(ctx context.Context, b *batch) error {
 	})
 }
 
-// fence stops a frozen or slow member from sending a batch that others have
-// settled, perhaps so long ago that the server has forgotten its token.
+// fence stops a frozen or slow member from sending a block that others have
+// written, perhaps so long ago that the server has forgotten its token.
 type fence struct {
 	broker Broker
 	batch  *batch
@@ -101,14 +105,17 @@ type fence struct {
 	turn   chan struct{}
 	begun  atomic.Int64
 	passed int64
+	// written marks the shards whose acknowledgement some partition has recorded.
+	written []bool
 }
 
 func newFence(broker Broker, b *batch) *fence {
-	return &fence{broker: broker, batch: b, turn: make(chan struct{}, 1)}
+	return &fence{broker: broker, batch: b, turn: make(chan struct{}, 1), written: make([]bool, len(b.Shards))}
 }
 
-// check fails unless every partition of the batch still carries its id.
-func (f *fence) check(ctx context.Context) error {
+// check fails unless every partition of the batch still carries its id, and
+// waits for the shard.
+func (f *fence) check(ctx context.Context, shard int) error {
 	asked := f.begun.Load()
 	select {
 	case f.turn <- struct{}{}:
@@ -116,9 +123,18 @@ func (f *fence) check(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if f.passed > asked {
-		return nil
+	if f.passed <= asked {
+		if err := f.fetch(ctx); err != nil {
+			return err
+		}
 	}
+	if f.written[shard] {
+		return errWritten
+	}
+	return nil
+}
+
+func (f *fence) fetch(ctx context.Context) error {
 	fetch := f.begun.Add(1)
 	offsets, err := f.broker.Offsets(ctx)
 	if err != nil {
@@ -128,6 +144,12 @@ func (f *fence) check(ctx context.Context) error {
 		stored, err := intent.Decode(offsets[p].Metadata)
 		if err != nil || stored == nil || stored.Open == nil || stored.Open.Batch.ID != f.batch.ID {
 			return errSuperseded
+		}
+		if f.batch.resent { // the intent's shards are those of the old token
+			continue
+		}
+		for i, shard := range stored.Open.Batch.Shards[:min(len(stored.Open.Batch.Shards), len(f.written))] {
+			f.written[i] = f.written[i] || !shard.Pending
 		}
 	}
 	f.passed = fetch

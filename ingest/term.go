@@ -58,14 +58,15 @@ func (p *Pipeline) beginTerm(ctx context.Context, lease *lease) (*term, error) {
 }
 
 func (t *term) bind(ctx context.Context) {
-	leased, releaseLease := until(ctx, t.lease.held)
+	leased, release := until(ctx, t.lease.held)
 	t.working, t.abort = context.WithCancelCause(leased)
-	undrained, releaseDrain := until(t.working, t.pipeline.draining)
-	t.filling, t.stopFilling = context.WithCancelCause(undrained)
-	t.release = func() {
-		releaseDrain()
-		releaseLease()
-	}
+	t.filling, t.stopFilling = context.WithCancelCause(t.working)
+	t.release = release
+}
+
+// heedDrain lets a drain end the filling, until stop is called.
+func (t *term) heedDrain() (stop func() bool) {
+	return context.AfterFunc(t.pipeline.draining, func() { t.stopFilling(errDraining) })
 }
 
 func (p *Pipeline) endTerm(t *term) {
@@ -104,6 +105,10 @@ func (t *term) run() error {
 			return err
 		}
 	}
+	if p.batchOpen = false; p.draining.Err() != nil {
+		return nil
+	}
+	defer t.heedDrain()()
 	if err := t.repairPositions(); err != nil {
 		return err
 	}
@@ -148,11 +153,18 @@ func (t *term) write(f *filler) error {
 				continue
 			}
 		}
+		if t.working.Err() != nil { // record no batch that cannot be written
+			next, more = nil, false
+		}
 		if next != nil {
 			t.seal(next)
+			t.pipeline.batchOpen = true
 		}
-		if err := t.ledger.commit(t.working, delivered, next); err != nil || !more {
+		if err := t.ledger.commit(t.working, delivered, next); err != nil {
 			return err
+		}
+		if t.pipeline.batchOpen = next != nil; !more {
+			return nil
 		}
 		if delivered = next; next != nil {
 			t.pipeline.termWaiter.Succeeded()
@@ -166,10 +178,8 @@ func (t *term) write(f *filler) error {
 
 // watch measures the lag, and notices what a reader would wait on in silence.
 func (t *term) watch(ctx context.Context) {
-	p := t.pipeline
-	defer p.brokerWaiter.Abandon()
 	for {
-		if err := p.brokerWaiter.Do(ctx, func() error { return t.look(ctx) }); err != nil || retry.Sleep(ctx, watchInterval) != nil {
+		if err := t.pipeline.brokerWaiter.Do(ctx, func() error { return t.look(ctx) }); err != nil || retry.Sleep(ctx, watchInterval) != nil {
 			return
 		}
 	}

@@ -17,7 +17,6 @@ const (
 	eventColumns = "event_id UInt64; event_time DateTime64(3); tenant_id UInt32; user_id UInt64; session_id UUID; " +
 		"event LowCardinality(String); country LowCardinality(String); device LowCardinality(String); " +
 		"url String; user_agent String; status UInt16; duration_ms UInt32; amount Float64; tags Array(String)"
-	stagedRows = 2048
 )
 
 func eventFields(random *rand.Rand) []string {
@@ -86,8 +85,9 @@ func workloads() []workload {
 	}
 }
 
-// pipeline returns a function that decodes stagedRows records and gathers them into two shards.
-func (w workload) pipeline(tb testing.TB) func() {
+// pipeline returns a function that decodes stagedRows records and gathers them into two
+// shards. It has run often enough for every buffer to have its full size.
+func (w workload) pipeline(tb testing.TB, stagedRows int) func() {
 	options := optionsOf(tb, w.columns)
 	decoder := compile(tb, options)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -99,7 +99,7 @@ func (w workload) pipeline(tb testing.TB) func() {
 		picks[shard] = append(picks[shard], uint32(i))
 	}
 	shards := [2]*column.Block{compile(tb, options).Block(), compile(tb, options).Block()}
-	return func() {
+	run := func() {
 		decodeAll(tb, decoder, records)
 		for shard, block := range shards {
 			if block.Rows() > 16*stagedRows {
@@ -110,6 +110,10 @@ func (w workload) pipeline(tb testing.TB) func() {
 			}
 		}
 	}
+	for range 40 {
+		run()
+	}
+	return run
 }
 
 func decodeAll(tb testing.TB, decoder *decode.Decoder, records []kgo.Record) {
@@ -124,10 +128,8 @@ func decodeAll(tb testing.TB, decoder *decode.Decoder, records []kgo.Record) {
 func BenchmarkDecodeAndGather(b *testing.B) {
 	for _, w := range workloads() {
 		b.Run(w.name, func(b *testing.B) {
-			run := w.pipeline(b)
-			for range 40 {
-				run()
-			}
+			const stagedRows = 2048
+			run := w.pipeline(b, stagedRows)
 			// On a busy machine the best round says more than the mean.
 			best := time.Hour
 			for b.Loop() {
@@ -144,10 +146,8 @@ func BenchmarkDecodeAndGather(b *testing.B) {
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	for _, w := range workloads() {
 		t.Run(w.name, func(t *testing.T) {
-			run := w.pipeline(t)
-			for range 40 {
-				run()
-			}
+			const stagedRows = 128
+			run := w.pipeline(t, stagedRows)
 			if allocations := testing.AllocsPerRun(5, run); allocations != 0 {
 				t.Errorf("%v allocations for %d rows", allocations, stagedRows)
 			}

@@ -47,7 +47,8 @@ func (d *Decoder) readKey(data []byte, pos int) (name []byte, end int) {
 
 // readEscaped reads the string that opens at start and is plain up to pos.
 func (d *Decoder) readEscaped(data []byte, start, pos int) ([]byte, int) {
-	text := append(d.text[:0], data[start+1:pos]...)
+	text := d.text[:0]
+	text = append(text, data[start+1:pos]...)
 	for peek(data, pos) != '"' {
 		r, end := d.escape(data, pos)
 		if end == failed {

@@ -8,20 +8,23 @@ LABFLAGS ?=
 
 need = @command -v $(1) >/dev/null || { echo 'missing prerequisite: $(1); $(2)' >&2; exit 1; }
 
-.PHONY: build test demo bench lint chute-lab need-go need-npm
+.PHONY: build test demo bench chaos lint chute-lab need-go need-npm
 
 build: need-go
 	CGO_ENABLED=0 go build -trimpath -o bin/chute ./cmd/chute
 
 # Without -count, Go would reuse a result although the chute binary that a test builds has changed.
 test: need-go need-npm
-	go test -count=1 -timeout 15m $(TESTFLAGS) ./...
+	go test -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./...
 
 demo: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab demo $(LABFLAGS)
 
 bench: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab load $(LABFLAGS)
+
+chaos: need-npm build chute-lab
+	CHUTE_BINARY=bin/chute bin/chute-lab chaos $(LABFLAGS)
 
 lint: need-go
 	$(call need,$(GOLANGCI_LINT),install golangci-lint 2 built with Go 1.26 or later)

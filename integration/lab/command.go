@@ -1,4 +1,4 @@
-// Package lab is the chute-lab command: a demo and a benchmark that run the
+// Package lab is the chute-lab command: a demo, a benchmark and a chaos run that run the
 // chute binary against real servers, and believe nothing that ClickHouse has
 // not checked.
 package lab
@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chute-ingest/chute/integration/lab/chaos"
 	"github.com/chute-ingest/chute/integration/lab/rival"
 )
 
@@ -38,7 +40,7 @@ func Run(ctx context.Context, args []string, out, errOut io.Writer) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(demoCommand(), loadCommand(), rivalCommand())
+	root.AddCommand(demoCommand(), loadCommand(), chaosCommand(), rivalCommand())
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -104,6 +106,31 @@ func loadCommand() *cobra.Command {
 	command.Flags().IntVar(&rows, "rows", 4_000_000, "records in the topic")
 	command.Flags().IntVar(&rounds, "rounds", 5, "runs of each contender")
 	command.Flags().StringSliceVar(&chosen, "contenders", chosen, "who runs, in this order")
+	return command
+}
+
+func chaosCommand() *cobra.Command {
+	var o chaos.Options
+	command := &cobra.Command{
+		Use:   "chaos",
+		Short: "Kill, freeze and cut off every part under load, and then account for each record",
+		Args:  cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if min(o.Shards, o.Replicas, o.Instances, o.Faults, o.Rate) < 1 {
+				return errors.New("--shards, --replicas, --instances, --faults and --rate must be 1 or more")
+			}
+			if !c.Flags().Changed("seed") {
+				o.Seed = rand.Uint64N(1e9)
+			}
+			return failed(chaos.Run(c.Context(), o, c.OutOrStdout(), c.ErrOrStderr()))
+		},
+	}
+	command.Flags().IntVar(&o.Shards, "shards", 2, "shards, each with a ZooKeeper of its own")
+	command.Flags().IntVar(&o.Replicas, "replicas", 3, "replicas a shard")
+	command.Flags().IntVar(&o.Instances, "instances", 3, "instances of chute")
+	command.Flags().IntVar(&o.Faults, "faults", 200, "faults to inject")
+	command.Flags().IntVar(&o.Rate, "rate", 1000, "records a second")
+	command.Flags().Uint64Var(&o.Seed, "seed", 0, "fixes the order of the faults (default: drawn)")
 	return command
 }
 

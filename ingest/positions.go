@@ -10,16 +10,15 @@ import (
 // startNewPartitions gives an entry to each own partition that has no offset.
 func (t *term) startNewPartitions(state *groupState) error {
 	p := t.pipeline
-	// The table was looked at before the offsets, so another member's first rows cannot mislead.
-	holdsRows := t.HasRows || p.hadOffsets
-	if len(state.entries) == 0 && len(p.recreated) == 0 && holdsRows && p.options.InitialOffset == "" {
-		return stopf("group %s has no offsets, and the table already holds rows, which may have come from these topics: "+
-			"set `initial_offset: earliest` to store all their records, or `initial_offset: latest` to store only new ones", p.options.Group)
-	}
+	p.noteAbsent(state.topics)
 	fresh := slices.DeleteFunc(slices.Clone(t.lease.partitions), func(p kafka.Partition) bool { return state.entries[p] != nil })
 	bounds, err := p.options.Broker.Bounds(t.filling, fresh)
 	if err != nil {
 		return err
+	}
+	if t.mayIngestTwice(state) {
+		return stopf("group %s has no offsets, and the table already holds rows, which may have come from these topics: "+
+			"set `initial_offset: earliest` to store all their records, or `initial_offset: latest` to store only new ones", p.options.Group)
 	}
 	latestBelow := map[string]int32{}
 	for _, topic := range kafka.TopicNames(fresh) {
@@ -37,6 +36,26 @@ func (t *term) startNewPartitions(state *groupState) error {
 		state.entries[partition] = e
 	}
 	return nil
+}
+
+// noteAbsent remembers the topics that do not exist. All that they will hold is
+// new, as in one that has been recreated.
+func (p *Pipeline) noteAbsent(existing map[string]kafka.Topic) {
+	for _, name := range p.options.Topics {
+		if _, exists := existing[name]; !exists {
+			p.recreated[name] = true
+		}
+	}
+}
+
+// mayIngestTwice is true for a group without offsets, unless the table is empty,
+// the topics are newer than this process, or the operator has decided.
+func (t *term) mayIngestTwice(state *groupState) bool {
+	p := t.pipeline
+	// The table was looked at before the offsets, so another member's first rows cannot mislead.
+	holdsRows := t.HasRows || p.hadOffsets
+	isOld := func(topic string) bool { return !p.recreated[topic] }
+	return len(state.entries) == 0 && holdsRows && p.options.InitialOffset == "" && slices.ContainsFunc(p.options.Topics, isOld)
 }
 
 // latestBelow says which of a topic's partitions start at their end: with

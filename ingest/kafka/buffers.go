@@ -12,11 +12,15 @@ import (
 // errOverBudget makes franz-go keep what it has of an answer and fetch the rest again.
 var errOverBudget = errors.New("the fetch buffers are full")
 
-// buffers reuses a reader's memory, and bounds it when records suddenly
-// compress far better than the fetch size was chosen for.
+// buffers reuses a reader's memory, and bounds what one poll yields when records
+// suddenly compress far better than the fetch size was chosen for.
+//
+// It counts what is handed out and not what is still held, because franz-go
+// drops fetched records unrecycled when a leader moves.
 type buffers struct {
 	limit int64
-	held  atomic.Int64
+	// spent is what batches have expanded to since the last renew.
+	spent atomic.Int64
 	// ratio is the last batch's compression ratio, in sixteenths.
 	ratio atomic.Int64
 
@@ -28,40 +32,40 @@ type buffers struct {
 func newBuffers(limit int) *buffers {
 	b := &buffers{limit: int64(limit)}
 	b.ratio.Store(4 * 16)
-	b.codecs = kgo.DefaultDecompressor(uncounted{b})
+	b.codecs = kgo.DefaultDecompressor(b)
 	return b
 }
 
+// renew grants the limit afresh, and returns what was spent.
+func (b *buffers) renew() int64 { return b.spent.Swap(0) }
+
+// Decompress always admits a first batch, however large.
 func (b *buffers) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if b.held.Load() > b.limit {
+	if b.spent.Load() > b.limit {
 		return nil, errOverBudget
 	}
 	out, err := b.codecs.Decompress(src, codec)
 	if err != nil {
 		return nil, err
 	}
-	b.held.Add(int64(cap(out)))
+	b.spent.Add(int64(cap(out)))
 	b.ratio.Store(int64(len(out))*16/int64(max(len(src), 1)) + 1)
 	return out, nil
 }
 
 func (b *buffers) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	return b.bytes.get(int(min(int64(len(compressed))*b.ratio.Load()/15, b.limit/8)))
+	return b.bytes.get(int(min(int64(len(compressed))*b.ratio.Load()/15, b.limit/2)))
 }
 
-func (b *buffers) PutDecompressBytes(used []byte) {
-	b.held.Add(-int64(cap(used)))
-	b.bytes.put(used)
-}
+func (b *buffers) PutDecompressBytes(used []byte) { b.bytes.put(used) }
 
-func (b *buffers) GetRecords(n int) []kgo.Record { return b.records.get(n) }
+func (b *buffers) GetRecords(n int) []kgo.Record {
+	records := b.records.get(n)
+	b.spent.Add(int64(cap(records)) * recordOverhead)
+	return records
+}
 
 func (b *buffers) PutRecords(used []kgo.Record) { b.records.put(used) }
-
-// uncounted is the codecs' view: what they give back after a fault was never counted as held.
-type uncounted struct{ *buffers }
-
-func (u uncounted) PutDecompressBytes(unused []byte) { u.bytes.put(unused) }
 
 // slicePool keeps slices by size, four classes to a doubling: franz-go clears a
 // slice's whole capacity, so a large one must not serve a small batch.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -37,6 +38,8 @@ type Client struct {
 	options  Options
 	requests *kgo.Client
 	admin    *kadm.Client
+	// label is that of the last Join.
+	label atomic.Pointer[string]
 }
 
 // New does not connect yet.

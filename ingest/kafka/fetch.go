@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,10 +20,11 @@ func (c *Client) Fetch(ctx context.Context, p Partition, topicID [16]byte, offse
 	if err != nil {
 		return nil, offset, fmt.Errorf("read %s at offset %d: %w", p, offset, err)
 	}
+	buffers := newBuffers(budget)
 	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: p.Topic, Partition: p.Number,
-	}, answer, newBuffers(budget), nil)
-	if read.Err != nil && next == offset {
+		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: p.Topic, Partition: p.Number, Pools: []kgo.Pool{buffers},
+	}, answer, buffers, nil)
+	if read.Err != nil && !errors.Is(read.Err, errOverBudget) {
 		return nil, offset, fmt.Errorf("read %s at offset %d: %w", p, offset, read.Err)
 	}
 	return read.Records, next, nil
@@ -45,6 +47,9 @@ func (c *Client) fetchFromLeader(ctx context.Context, p Partition, topicID [16]b
 	}
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		return nil, err
+	}
+	if len(response.Topics) == 0 && response.ThrottleMillis > 0 {
+		return &kmsg.FetchResponseTopicPartition{}, nil // over a quota; franz-go delays the next request
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return nil, errNoAnswer

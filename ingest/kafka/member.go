@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -36,16 +39,19 @@ type Listener interface {
 // Join enters the classic cooperative group in the background. Other members
 // see label. The listener is not called after leave has returned.
 func (c *Client) Join(label string, listener Listener) (leave func(), err error) {
+	c.relabel(label)
 	revoked := func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
-		listener.Revoked(flatten(partitions))
+		listener.Revoked(c.subscribed(partitions))
 	}
+	ctx, abandon := context.WithCancel(context.Background())
 	options := []kgo.Opt{
+		kgo.WithContext(ctx),
 		kgo.ClientID(label),
 		kgo.ConsumerGroup(c.options.Group),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.Balancers(c.balancer(ctx)),
 		kgo.SessionTimeout(c.options.SessionTimeout),
 		kgo.RebalanceTimeout(c.options.SessionTimeout),
-		kgo.HeartbeatInterval(min(c.options.SessionTimeout/6, 3*time.Second)),
+		kgo.HeartbeatInterval(c.heartbeatInterval()),
 		kgo.DisableAutoCommit(),
 		kgo.ConsumeTopics(c.options.Topics...),
 		// This client only holds the membership, so it is given nothing to read.
@@ -54,7 +60,7 @@ func (c *Client) Join(label string, listener Listener) (leave func(), err error)
 		}),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, added map[string][]int32) {
 			member, generation := client.GroupMetadata()
-			listener.Assigned(flatten(added), Generation{member, generation})
+			listener.Assigned(c.subscribed(added), Generation{member, generation})
 		}),
 		kgo.OnPartitionsRevoked(revoked),
 		kgo.OnPartitionsLost(revoked),
@@ -62,24 +68,37 @@ func (c *Client) Join(label string, listener Listener) (leave func(), err error)
 	if c.options.InstanceID != "" {
 		options = append(options, kgo.InstanceID(c.options.InstanceID))
 	}
-	ctx, abandon := context.WithCancel(context.Background())
-	client, err := c.newClient(append(options, kgo.WithContext(ctx))...)
+	client, err := c.newClient(options...)
 	if err != nil {
 		abandon()
 		return nil, err
 	}
-	closed := make(chan struct{})
-	go func() {
-		defer close(closed)
-		c.reportFaults(ctx, client, listener)
-	}()
+	var background sync.WaitGroup
+	background.Go(func() { c.reportFaults(ctx, client, listener) })
+	background.Go(func() { c.auditAssignment(ctx, client) })
 	return func() {
 		timer := time.AfterFunc(leaveTimeout, abandon)
 		client.Close()
 		timer.Stop()
 		abandon()
-		<-closed
+		background.Wait()
 	}, nil
+}
+
+func (c *Client) heartbeatInterval() time.Duration {
+	return min(c.options.SessionTimeout/6, 3*time.Second)
+}
+
+// relabel makes a static member join as a new one when its label has changed:
+// brokers go on showing the client id that it first came with.
+func (c *Client) relabel(label string) {
+	if earlier := c.label.Swap(&label); earlier == nil || *earlier == label || c.options.InstanceID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	// If this fails, the worst is that a new instance takes this one for a rival.
+	_, _ = c.admin.LeaveGroup(ctx, kadm.LeaveGroup(c.options.Group).InstanceIDs(c.options.InstanceID))
 }
 
 func (c *Client) reportFaults(ctx context.Context, client *kgo.Client, listener Listener) {
@@ -100,9 +119,13 @@ func (c *Client) reportFaults(ctx context.Context, client *kgo.Client, listener 
 	}
 }
 
-func flatten(partitions map[string][]int32) []Partition {
+// subscribed leaves out other topics, which a static member inherits from its earlier run.
+func (c *Client) subscribed(partitions map[string][]int32) []Partition {
 	var flat []Partition
 	for topic, numbers := range partitions {
+		if !slices.Contains(c.options.Topics, topic) {
+			continue
+		}
 		for _, number := range numbers {
 			flat = append(flat, Partition{topic, number})
 		}
@@ -113,8 +136,18 @@ func flatten(partitions map[string][]int32) []Partition {
 // Member is a member of the group.
 type Member struct{ Label, Host string }
 
-// Members lists the group, without an earlier run of this static member.
+// Members lists the group. That includes a holder of this member's instance id,
+// which may as well be a copy of this deployment as an earlier run.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
+	group, err := c.describeGroup(ctx)
+	var members []Member
+	for _, member := range group.Members {
+		members = append(members, Member{Label: member.ClientID, Host: member.ClientHost})
+	}
+	return members, err
+}
+
+func (c *Client) describeGroup(ctx context.Context) (kadm.DescribedGroup, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	groups, err := c.admin.DescribeGroups(ctx, c.options.Group)
@@ -123,13 +156,7 @@ func (c *Client) Members(ctx context.Context) ([]Member, error) {
 		err = group.Err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("describe group %s: %w", c.options.Group, err)
+		return kadm.DescribedGroup{}, fmt.Errorf("describe group %s: %w", c.options.Group, err)
 	}
-	var members []Member
-	for _, member := range group.Members {
-		if member.InstanceID == nil || *member.InstanceID != c.options.InstanceID {
-			members = append(members, Member{Label: member.ClientID, Host: member.ClientHost})
-		}
-	}
-	return members, nil
+	return group, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -73,6 +74,9 @@ func (c *Client) Commit(as Generation, offsets map[Partition]Committed) error {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	response, err := request.RequestWith(ctx, c.requests)
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" { // nothing was sent
+		return fmt.Errorf("commit offsets of group %s: %w", c.options.Group, err)
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnanswered, err)
 	}
@@ -82,6 +86,8 @@ func (c *Client) Commit(as Generation, offsets map[Partition]Committed) error {
 			switch err := kerr.ErrorForCode(partition.ErrorCode); {
 			case errors.Is(err, kerr.RebalanceInProgress), errors.Is(err, kerr.IllegalGeneration):
 				return ErrRebalancing
+			case errors.Is(err, kerr.OffsetMetadataTooLarge):
+				return fmt.Errorf("commit offsets of group %s: raise the brokers' offset.metadata.max.bytes to its default of 4096: %w", c.options.Group, err)
 			case err != nil:
 				return fmt.Errorf("commit offsets of group %s: %w", c.options.Group, err)
 			}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,17 +33,18 @@ func producerOptions() []kgo.Opt {
 // Produce returns once all in-sync replicas hold the records. After an error
 // any of them may have been stored. It does not change the records.
 func (c *Client) Produce(ctx context.Context, records []*kgo.Record) error {
-	for len(records) > 0 {
-		var group []*kgo.Record
-		for size := 0; len(records) > 0; records = records[1:] {
-			if size += RecordSize(records[0]); size > groupBytes && len(group) > 0 {
-				break
-			}
-			own := *records[0]
-			group = append(group, &own)
+	for limit := groupBytes; len(records) > 0; {
+		n, size := 1, RecordSize(records[0])
+		for ; n < len(records) && size+RecordSize(records[n]) <= limit; n++ {
+			size += RecordSize(records[n])
 		}
-		if err := c.produceGroup(ctx, group); err != nil {
-			return fmt.Errorf("write to topic %s: %w", group[0].Topic, err)
+		switch err := c.produceGroup(ctx, records[:n]); {
+		case err == nil:
+			records = records[n:]
+		case errors.Is(err, kerr.MessageTooLarge) && n > 1:
+			limit = size / 2 // the topic's limit is on a batch, and each record alone may fit it
+		default:
+			return fmt.Errorf("write to topic %s: %w", records[0].Topic, err)
 		}
 	}
 	return nil
@@ -53,7 +55,8 @@ func (c *Client) produceGroup(ctx context.Context, group []*kgo.Record) error {
 	defer cancel()
 	results := make(chan error, len(group))
 	for _, record := range group {
-		c.requests.Produce(ctx, record, func(_ *kgo.Record, err error) { results <- err })
+		own := *record
+		c.requests.Produce(ctx, &own, func(_ *kgo.Record, err error) { results <- err })
 	}
 	for range group {
 		select {
@@ -93,15 +96,20 @@ func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if _, exists := existing[topic]; exists {
-		for _, policy := range c.topicSetting(ctx, "cleanup.policy", topic) {
+		policies, err := c.topicSetting(ctx, "cleanup.policy", topic)
+		for _, policy := range policies {
 			if strings.Contains(policy, "compact") {
 				return fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
 			}
 		}
-		return nil
+		return err
+	}
+	limits, err := c.topicSetting(ctx, "max.message.bytes", c.options.Topics...)
+	if err != nil {
+		return err
 	}
 	limit := defaultMessageBytes
-	for _, text := range c.topicSetting(ctx, "max.message.bytes", c.options.Topics...) {
+	for _, text := range limits {
 		if n, err := strconv.Atoi(text); err == nil {
 			limit = max(limit, n)
 		}
@@ -118,16 +126,22 @@ func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
 	return nil
 }
 
-// topicSetting returns the values that this principal may read.
-func (c *Client) topicSetting(ctx context.Context, name string, topics ...string) []string {
-	described, _ := c.admin.DescribeTopicConfigs(ctx, topics...)
+// topicSetting returns the values of those topics that exist, if this principal may read them.
+func (c *Client) topicSetting(ctx context.Context, name string, topics ...string) ([]string, error) {
+	described, err := c.admin.DescribeTopicConfigs(ctx, topics...)
 	var values []string
 	for _, topic := range described {
+		if !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+			err = cmp.Or(err, topic.Err)
+		}
 		for _, setting := range topic.Configs {
 			if setting.Key == name {
 				values = append(values, setting.MaybeValue())
 			}
 		}
 	}
-	return values
+	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return nil, fmt.Errorf("read %s of %q: %w", name, topics, err)
+	}
+	return values, nil
 }

@@ -14,7 +14,7 @@ const (
 	// fetchesHeld counts one being decoded, one waiting for that, and one inside the client.
 	fetchesHeld = 3
 	// Brokers send at least one record batch, however small the request.
-	smallestFetch = 64 << 10
+	firstFetch, smallestFetch = 16 << 10, 1 << 10
 	// largestYield keeps what one broker's answer expands to near the processor's cache.
 	largestYield = 16 << 20
 	// recordOverhead is what franz-go spends on a record beside its bytes.
@@ -31,14 +31,15 @@ type Reader interface {
 }
 
 type reader struct {
-	client *kgo.Client
-	budget int
+	client  *kgo.Client
+	buffers *buffers
+	budget  int
 
 	mu sync.Mutex
-	// Since the last poll: bytes as sent, and in memory.
-	wire, expanded int
-	brokers        map[int32]struct{}
-	expansion      float64
+	// wire counts the bytes of the batches read since the last poll, as they were sent.
+	wire      int
+	brokers   map[int32]struct{}
+	expansion float64
 }
 
 // Follow reads from the given offsets, holding about budget bytes of records at
@@ -49,10 +50,10 @@ func (c *Client) Follow(from map[Partition]Position, budget int) (Reader, error)
 		if offsets[p.Topic] == nil {
 			offsets[p.Topic] = map[int32]kgo.Offset{}
 		}
-		offsets[p.Topic][p.Number] = kgo.NoResetOffset().At(position.Offset)
+		offsets[p.Topic][p.Number] = kgo.NoResetOffset().At(position.Offset).WithEpoch(position.LeaderEpoch)
 	}
-	r := &reader{budget: budget, brokers: map[int32]struct{}{}}
-	buffers := newBuffers(2 * budget)
+	// The limit lies above the aim of a fetch, as running into it costs a pause.
+	r := &reader{budget: budget, buffers: newBuffers(budget / (fetchesHeld - 1)), brokers: map[int32]struct{}{}}
 	var err error
 	r.client, err = c.newClient(
 		kgo.ConsumePartitions(offsets),
@@ -60,10 +61,10 @@ func (c *Client) Follow(from map[Partition]Position, budget int) (Reader, error)
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // so that the committed offset passes them and the lag reaches zero
 		kgo.FetchMaxWait(500*time.Millisecond),
-		kgo.FetchMaxBytes(smallestFetch),
-		kgo.FetchMaxPartitionBytes(smallestFetch),
-		kgo.WithPools(buffers),
-		kgo.WithDecompressor(buffers),
+		kgo.FetchMaxBytes(firstFetch),
+		kgo.FetchMaxPartitionBytes(firstFetch),
+		kgo.WithPools(r.buffers),
+		kgo.WithDecompressor(r.buffers),
 		kgo.WithHooks(r),
 	)
 	if err != nil {
@@ -80,13 +81,16 @@ func (r *reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
 		r.resize()
 		records := make([]*kgo.Record, 0, fetches.NumRecords())
 		var failure error
+		cut := false
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			records = append(records, p.Records...)
 			if p.Err != nil && !errors.Is(p.Err, errOverBudget) {
 				failure = fmt.Errorf("read %s: %w", Partition{p.Topic, p.Partition}, p.Err)
+				_, lost := errors.AsType[*kgo.ErrDataLoss](p.Err)
+				cut = cut || lost
 			}
 		})
-		if _, cut := errors.AsType[*kgo.ErrDataLoss](failure); cut {
+		if cut {
 			return nil, failure // the records may already come from below the cut
 		}
 		if len(records) > 0 || failure != nil {
@@ -97,11 +101,13 @@ func (r *reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
 func (r *reader) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ int32, m kgo.FetchBatchMetrics) {
+	if m.NumRecords == 0 { // skipped, or put off for the budget
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.brokers[broker.NodeID] = struct{}{}
 	r.wire += m.CompressedBytes
-	r.expanded += m.UncompressedBytes + m.NumRecords*recordOverhead
 }
 
 // resize asks for as many bytes as will fit the budget once decompressed.
@@ -109,12 +115,13 @@ func (r *reader) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ int32, 
 func (r *reader) resize() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	spent := r.buffers.renew()
 	if r.wire == 0 {
 		return
 	}
 	// Believe a rise at once and a fall slowly, since topics take turns.
-	r.expansion = max(float64(r.expanded)/float64(r.wire), r.expansion*0.9, 1)
-	r.wire, r.expanded = 0, 0
+	r.expansion = max(1+float64(spent)/float64(r.wire), r.expansion*0.9)
+	r.wire = 0
 	yield := min(r.budget/fetchesHeld/len(r.brokers), largestYield)
 	size := int32(max(float64(yield)/r.expansion, smallestFetch))
 	r.client.UpdateFetchMaxBytes(size, size)

@@ -19,6 +19,12 @@ type Spec struct {
 	Zone *time.Location
 	// HasDefault says that the column has a DEFAULT, so absence is recorded in Column.Absent.
 	HasDefault bool
+	// TimeUnit is the unit of the epochs that the column's times are given in: s, ms, us
+	// or ns. Empty means that it follows from their size.
+	TimeUnit string
+	// TimeLayout is how the column's times are written, in the notation of the server's
+	// parseDateTime. Empty means ISO 8601 and its relatives.
+	TimeLayout string
 }
 
 // Block is a set of columns of equal length.

@@ -3,6 +3,7 @@
 package decode
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/jsonrow"
 )
 
@@ -38,6 +40,11 @@ type Options struct {
 	Sources []Source
 	// Root is the path to the row, or to an array of rows, inside a record.
 	Root []string
+	// Format is that of the records. Nil means JSON.
+	Format format.Format
+	// Unmatched, if set, is called for each field of a row that no column reads, by
+	// every decoder of the plan. name is valid during the call.
+	Unmatched func(name []byte)
 }
 
 // Plan is checked Options. Any number of goroutines may share it.
@@ -66,14 +73,40 @@ func Compile(o Options) (*Plan, error) {
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
-	return &Plan{o}, nil
+	if o.Format == nil {
+		o.Format = jsonrow.Format{}
+	}
+	p := &Plan{o}
+	if _, err := p.newDecoder(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Prepare fetches the schemas that the records name, if the format has such. An error
+// means wait and ask again: no record is at fault.
+func (p *Plan) Prepare(ctx context.Context, records []*kgo.Record) error {
+	preparer, ok := p.options.Format.(format.Preparer)
+	if !ok {
+		return nil
+	}
+	for _, r := range records {
+		if r.Value == nil {
+			continue
+		}
+		if err := preparer.Prepare(ctx, r.Value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Decoder appends records to its staging block. It is for one goroutine.
 type Decoder struct {
-	block *column.Block
-	json  *jsonrow.Decoder
-	// others is the columns that the JSON does not fill.
+	block     *column.Block
+	rows      format.Decoder
+	unmatched int
+	// others is the columns that the format does not fill.
 	others []metadataColumn
 }
 
@@ -84,20 +117,40 @@ type metadataColumn struct {
 
 // NewDecoder returns a decoder with an empty block of its own.
 func (p *Plan) NewDecoder() *Decoder {
-	block, _ := column.NewBlock(p.options.Columns) // Compile has seen it succeed
+	d, _ := p.newDecoder() // Compile has seen it succeed
+	return d
+}
+
+func (p *Plan) newDecoder() (*Decoder, error) {
+	block, err := column.NewBlock(p.options.Columns)
+	if err != nil {
+		return nil, err
+	}
 	d := &Decoder{block: block}
-	var fields []jsonrow.Field
+	var fields []format.Field
 	for i, source := range p.options.Sources {
 		c := block.Columns[i]
 		if len(source.Path) > 0 {
-			fields = append(fields, jsonrow.Field{Column: c, Path: source.Path})
+			fields = append(fields, format.Field{Column: c, Path: source.Path})
 			continue
 		}
-		write, _ := metadataWriter(source.Kafka, c.Type) // likewise
+		write, _ := metadataWriter(source.Kafka, c.Type) // Compile has checked it
 		d.others = append(d.others, metadataColumn{c, write})
 	}
-	d.json = jsonrow.New(fields, p.options.Root)
-	return d
+	report := p.options.Unmatched
+	d.rows, err = p.options.Format.NewDecoder(format.Layout{Fields: fields, Root: p.options.Root, Unmatched: func(name []byte) {
+		if d.unmatched++; report != nil {
+			report(name)
+		}
+	}})
+	return d, err
+}
+
+// Unmatched returns how many fields have matched no column since the last call.
+func (d *Decoder) Unmatched() int {
+	count := d.unmatched
+	d.unmatched = 0
+	return count
 }
 
 // Block returns the staging block, which the caller resets.
@@ -117,7 +170,7 @@ type Refusal struct {
 func (d *Decoder) Decode(r *kgo.Record) *Refusal {
 	before := d.block.Rows()
 	room := baseRoom + roomPerByte*len(r.Value)
-	rows, fault := d.json.Decode(r.Value, room)
+	rows, fault := d.rows.Decode(r.Value, room)
 	if fault == nil && len(d.others) > 0 {
 		fault = d.fillOthers(r, rows, room)
 	}
@@ -130,7 +183,7 @@ func (d *Decoder) Decode(r *kgo.Record) *Refusal {
 	return refusal
 }
 
-func (d *Decoder) fillOthers(r *kgo.Record, rows, room int) *jsonrow.Fault {
+func (d *Decoder) fillOthers(r *kgo.Record, rows, room int) *format.Fault {
 	var before int
 	if rows > 1 {
 		before = d.block.Size()
@@ -138,11 +191,11 @@ func (d *Decoder) fillOthers(r *kgo.Record, rows, room int) *jsonrow.Fault {
 	for row := range rows {
 		// Every row repeats the first, so its size tells what all would take.
 		if row == 1 && (d.block.Size()-before)*rows > room {
-			return &jsonrow.Fault{Cause: jsonrow.TooLarge}
+			return &format.Fault{Cause: format.TooLarge}
 		}
 		for _, other := range d.others {
 			if value, err := other.write(other.column, r); err != nil {
-				return &jsonrow.Fault{Column: other.column.Name, Cause: other.column.Refusal(err), Value: value}
+				return &format.Fault{Column: other.column.Name, Cause: other.column.Refusal(err), Value: value}
 			}
 		}
 	}

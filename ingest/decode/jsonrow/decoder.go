@@ -9,7 +9,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode/format"
 )
 
 const (
@@ -20,22 +20,8 @@ const (
 	byteOrderMark = "\xef\xbb\xbf"
 )
 
-// Field says where in a row's object a column's value is.
-type Field struct {
-	Column *column.Column
-	// Path is the keys that lead to the value. One of digits is also an index of an array.
-	Path []string
-}
-
-// Fault is why a record was refused.
-type Fault struct {
-	// Column is empty if the fault is not one column's.
-	Column string
-	// Cause holds nothing of the record.
-	Cause string
-	// Value is the part of the record that is at fault, and shares its memory.
-	Value []byte
-}
+// Format is JSON: an object, several, or an array of them in a record.
+type Format struct{}
 
 // Decoder appends the rows of records to columns. It is for one goroutine.
 type Decoder struct {
@@ -43,41 +29,45 @@ type Decoder struct {
 	rowSize int   // of a row without values
 	root    *node // leads to the rows; nil if a record's own objects are the rows
 
+	unmatched func(name []byte)
+	name      []byte // what unmatched was last given
+
 	// The state of the record being read.
 	rows     int
 	rootSeen bool
 	depth    int
 	room     int
-	fault    Fault
+	fault    format.Fault
 
 	visits   uint64    // numbers every object read, so that no mark ever needs clearing
 	variants []variant // a stack, for the objects being read
 	text     []byte    // the last string that had escapes, without them
 }
 
-// New returns a decoder that fills fields from the objects at the path root.
-func New(fields []Field, root []string) *Decoder {
-	d := &Decoder{}
-	for _, f := range fields {
+// NewDecoder never fails.
+func (Format) NewDecoder(l format.Layout) (format.Decoder, error) {
+	d := &Decoder{unmatched: l.Unmatched}
+	for _, f := range l.Fields {
 		d.row.add(f.Column, f.Path)
 		d.rowSize += f.Column.ZeroSize()
 	}
-	d.row.addStandbys(fields)
-	if len(root) > 0 {
-		d.root = &node{}
-		d.root.descend(root, true).holdsRows = true
+	d.row.addStandbys(l.Fields)
+	if l.Unmatched != nil && len(l.Fields) > 0 {
+		d.row.top.watch("")
 	}
-	return d
+	if len(l.Root) > 0 {
+		d.root = &node{}
+		d.root.descend(l.Root, true).holdsRows = true
+	}
+	return d, nil
 }
 
-// Decode appends the rows of a record and returns their number. room is how many
-// bytes the rows may take apart from the contents of their strings. After a fault,
-// which is valid until the next call, the caller must truncate the columns.
-func (d *Decoder) Decode(record []byte, room int) (int, *Fault) {
+// Decode implements format.Decoder.
+func (d *Decoder) Decode(record []byte, room int) (int, *format.Fault) {
 	d.rows, d.depth, d.room, d.variants = 0, 0, room, d.variants[:0]
 	pos := skipFiller(record, 0)
 	if pos == len(record) {
-		return 0, &Fault{Cause: "the record is empty"}
+		return 0, &format.Fault{Cause: "the record is empty"}
 	}
 	for pos < len(record) {
 		if c := record[pos]; c != '{' && c != '[' {
@@ -150,7 +140,7 @@ func (d *Decoder) readOne(data []byte, pos int, root *node) int {
 }
 
 func (d *Decoder) refuse(cause string, value []byte) int {
-	d.fault = Fault{Cause: cause, Value: value}
+	d.fault = format.Fault{Cause: cause, Value: value}
 	return failed
 }
 
@@ -163,10 +153,7 @@ func (d *Decoder) refuseValue(data []byte, pos int, cause string) int {
 	return d.refuse(cause, data[pos:end])
 }
 
-func (d *Decoder) refuseSize() int { return d.refuse(TooLarge, nil) }
-
-// TooLarge is the cause given for a record that needs more room than it has.
-const TooLarge = "the record's rows would take too much memory for a record of its size"
+func (d *Decoder) refuseSize() int { return d.refuse(format.TooLarge, nil) }
 
 func (d *Decoder) malformed(data []byte, pos int, expected string) int {
 	if pos >= len(data) {

@@ -59,6 +59,7 @@ type keyTable struct {
 func newKeyTable() *keyTable {
 	t := &keyTable{slots: make([]*key, 16), seed: maphash.MakeSeed(), byFoldedName: map[string][]*key{}}
 	t.start.follower, t.stranger.follower = &t.stranger, &t.stranger
+	t.stranger.name = "(others)"
 	t.stranger.head[0] = 1 // outside its mask, so it matches nothing
 	t.forgetRecent()
 	return t

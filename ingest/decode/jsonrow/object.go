@@ -4,6 +4,7 @@ package jsonrow
 // It is read once the object has ended without the exact spelling.
 type variant struct {
 	alike []*key
+	name  string
 	pos   int
 }
 
@@ -53,7 +54,9 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 		switch {
 		case k.node == nil:
 			if k.alike != nil {
-				d.variants = append(d.variants, variant{k.alike, pos})
+				d.variants = append(d.variants, variant{k.alike, k.name, pos})
+			} else if n.watched {
+				d.report(n.prefix, k.name)
 			}
 			pos = d.skip(data, pos)
 		case k.visit == visit:
@@ -70,10 +73,15 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 			pos, more = d.next(data, pos, '}')
 		}
 	}
-	if len(d.variants) > variants && pos != failed && !d.readVariants(data, variants, visit) {
+	if len(d.variants) > variants && pos != failed && !d.readVariants(data, n, variants, visit) {
 		return failed
 	}
 	return pos
+}
+
+func (d *Decoder) report(prefix, name string) {
+	d.name = append(append(d.name[:0], prefix...), name...)
+	d.unmatched(d.name)
 }
 
 // lookUp reads a key that was not guessed, and its colon.
@@ -100,13 +108,15 @@ func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
 }
 
 // readVariants reads and pops the variants of the object that has just ended.
-func (d *Decoder) readVariants(data []byte, first int, visit uint64) bool {
+func (d *Decoder) readVariants(data []byte, n *node, first int, visit uint64) bool {
 	d.depth++
 	for _, v := range d.variants[first:] {
+		used := false
 		for _, k := range v.alike {
 			if k.visit == visit {
 				continue
 			}
+			used = true
 			if len(v.alike) > 1 || k.variantVisit == visit {
 				d.refuseValue(data, v.pos, k.node.name+" is missing, and names that differ from it only in letter case are ambiguous")
 				return false
@@ -115,6 +125,9 @@ func (d *Decoder) readVariants(data []byte, first int, visit uint64) bool {
 			if d.readNode(data, v.pos, k.node) == failed {
 				return false
 			}
+		}
+		if !used && n.watched {
+			d.report(n.prefix, v.name)
 		}
 	}
 	d.depth--

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/internal/chtype"
 )
 
@@ -44,6 +45,10 @@ type node struct {
 	keys   *keyTable
 	items  []item // by rising index
 	strict bool   // a path leads below, so a plain value here is a fault
+
+	// watched says that a key which no column wants is reported, after prefix.
+	watched bool
+	prefix  string
 }
 
 type item struct {
@@ -63,7 +68,7 @@ func (g *group) add(c *column.Column, path []string) *target {
 
 // addStandbys lets a column named a.b that reads the field "a.b" also find its
 // value in {"a": {"b": ...}}, as it would on the server.
-func (g *group) addStandbys(fields []Field) {
+func (g *group) addStandbys(fields []format.Field) {
 	for i, f := range fields {
 		if len(f.Path) == 1 && f.Path[0] == f.Column.Name && strings.Contains(f.Path[0], ".") {
 			n := g.top.descend(strings.Split(f.Path[0], "."), false)
@@ -109,6 +114,32 @@ func (n *node) descend(path []string, strict bool) *node {
 		n = k.node
 	}
 	return n
+}
+
+// watch marks the places at and below n where a field can be lost.
+func (n *node) watch(prefix string) {
+	if len(n.targets) == 1 && n.keys == nil {
+		n.targets[0].watch(prefix)
+	}
+	if len(n.targets) > 0 || n.keys == nil {
+		return
+	}
+	n.watched, n.prefix = true, prefix
+	for _, k := range n.keys.slots {
+		if k != nil {
+			k.node.watch(prefix + k.name + ".")
+		}
+	}
+}
+
+func (t *target) watch(prefix string) {
+	if t.named != nil {
+		t.named.top.watch(prefix)
+		return
+	}
+	for _, inner := range t.items {
+		inner.watch(prefix)
+	}
 }
 
 func (n *node) settle() {

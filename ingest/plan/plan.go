@@ -11,6 +11,7 @@ import (
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/internal/chtype"
 	"github.com/chute-ingest/chute/internal/schema"
@@ -30,12 +31,22 @@ type Mapping struct {
 	Root string
 	// Columns lists those that do not read the field of their own name.
 	Columns map[string]Source
+	// Format is nil for JSON. FormatName tells it from formats that would read other values.
+	Format     format.Format
+	FormatName string
+	// Positional says that a record may give its values in the order of the columns.
+	Positional bool
 	// AtLeastOnce accepts a table in which a replay would not be recognised.
 	AtLeastOnce bool
 }
 
-// Source is a path inside the record, or a piece of its Kafka metadata.
-type Source struct{ Path, Kafka string }
+// Source is a path inside the record, a piece of its Kafka metadata, or an SQL
+// expression; without any, it is the field of the column's name.
+type Source struct {
+	Path, Kafka, SQL string
+	// Unit and Layout say how a time is written.
+	Unit, Layout string
+}
 
 // Plan is never changed, so any number of goroutines may use it.
 type Plan struct {
@@ -58,6 +69,7 @@ type Plan struct {
 type tableColumn struct {
 	chexpr.Column
 	definition schema.Column
+	mapped     Source
 	source     decode.Source
 	// index is its place in a block, or -1.
 	index int
@@ -77,7 +89,7 @@ func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := decode.Options{}
+	options := decode.Options{Format: mapping.Format}
 	if mapping.Root != "" {
 		if options.Root, err = decode.SplitPath(mapping.Root); err != nil {
 			return nil, fmt.Errorf("root: %w", err)
@@ -90,7 +102,8 @@ func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
 			continue
 		}
 		c.index = len(options.Columns)
-		spec := column.Spec{Name: c.Name, Type: c.Type, Zone: target.Zone, HasDefault: c.Expression != "" || forKey && c.definition.Expression != ""}
+		spec := column.Spec{Name: c.Name, Type: c.Type, Zone: target.Zone, HasDefault: c.Expression != "" || forKey && c.definition.Expression != "",
+			TimeUnit: c.mapped.Unit, TimeLayout: c.mapped.Layout}
 		options.Columns, options.Sources = append(options.Columns, spec), append(options.Sources, c.source)
 		if forKey {
 			spec.Name = name
@@ -123,22 +136,27 @@ func (p *Plan) readColumns(mapping Mapping) error {
 		if leftToLocal {
 			c.Kind, c.Expression = definition.LocalKind, definition.LocalExpression
 		}
-		c.serverFills = c.Expression == definition.LocalExpression
 		source, mapped := mapping.Columns[c.Name]
+		c.mapped = source
 		delete(unused, c.Name)
 		switch {
 		case leftToLocal && mapped:
 			return fmt.Errorf("columns: %s cannot be mapped, as an INSERT into %s cannot set it", c.Name, p.target.Table)
 		case leftToLocal:
-		case !mapped:
-			c.source = defaultSource(c.Name)
+		case source.SQL != "":
+			// To all that follows, it is a default that every row takes.
+			c.Kind, c.Expression = "DEFAULT", source.SQL
+			c.definition.Kind, c.definition.Expression = c.Kind, c.Expression
 		case source.Kafka != "":
 			c.source.Kafka = source.Kafka
+		case source.Path == "":
+			c.source = defaultSource(c.Name)
 		default:
 			if c.source.Path, err = decode.SplitPath(source.Path); err != nil {
 				return fmt.Errorf("columns: %s: %w", c.Name, err)
 			}
 		}
+		c.serverFills = c.Expression == definition.LocalExpression
 	}
 	if len(unused) > 0 {
 		return fmt.Errorf("columns: %s has no column %q", p.target.Table, slices.Sorted(maps.Keys(unused)))

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/chute-ingest/chute/internal/chconn"
@@ -63,7 +64,7 @@ func (p *Plan) NewRouter() (*sharding.Router, error) { return p.Key.NewRouter(p.
 // describeRouting writes down all that a replay relies on. The server keeps a
 // token for each table partition, so that includes whatever PARTITION BY reads.
 func (p *Plan) describeRouting(mapping Mapping) error {
-	p.storage = fmt.Sprintf("%q %q %t %q", p.target.Local, p.target.PartitionKey, p.target.Broadcast, mapping.Root)
+	p.storage = fmt.Sprintf("%q %q %t %q %q", p.target.Local, p.target.PartitionKey, p.target.Broadcast, mapping.Root, mapping.FormatName)
 	local := chexpr.Table{Zone: p.target.Zone}
 	for _, c := range p.columns {
 		local.Columns = append(local.Columns, c.Column)
@@ -77,7 +78,7 @@ func (p *Plan) describeRouting(mapping Mapping) error {
 			return fmt.Errorf("PARTITION BY %s depends on a random default, so a block that is sent again would be stored again: "+
 				"partition by something else, or set `delivery: at_least_once`", p.target.PartitionKey)
 		}
-		p.storage += p.describeColumns(usage.Columns)
+		p.storage += p.describeColumns(usage.Columns, mapping)
 		if usage.Clock {
 			if err := p.supplyClock(usage.Columns, local); err != nil {
 				return err
@@ -93,7 +94,7 @@ func (p *Plan) describeRouting(mapping Mapping) error {
 		if err != nil {
 			return err
 		}
-		p.placement = fmt.Sprintf("%q", p.target.Key) + p.describeColumns(usage.Columns)
+		p.placement = fmt.Sprintf("%q", p.target.Key) + p.describeColumns(usage.Columns, mapping)
 	}
 	return nil
 }
@@ -116,12 +117,17 @@ func (p *Plan) supplyClock(names []string, local chexpr.Table) error {
 	return nil
 }
 
-func (p *Plan) describeColumns(names []string) string {
+func (p *Plan) describeColumns(names []string, mapping Mapping) string {
 	var descriptions []string
+	position := 0
 	for _, c := range p.columns {
+		if mapping.Positional && c.source.Path != nil {
+			position++
+		}
 		if d := c.definition; slices.Contains(names, c.Name) {
 			descriptions = append(descriptions, fmt.Sprintf("%q", []string{
 				d.Name, d.Type, d.KeyType, d.Expression, c.Expression, strings.Join(c.source.Path, "\x00"), c.source.Kafka, p.target.Zone.String(),
+				c.mapped.Unit, c.mapped.Layout, strconv.Itoa(position),
 			}))
 		}
 	}

@@ -4,6 +4,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"time"
 
 	"github.com/chute-ingest/chute/topology"
@@ -17,20 +18,25 @@ const (
 	ExactlyOnce = "exactly_once"
 	AtLeastOnce = "at_least_once"
 
-	FormatJSON = "json"
+	FormatJSON     = "json"
+	FormatCSV      = "csv"
+	FormatTSV      = "tsv"
+	FormatAvro     = "avro"
+	FormatProtobuf = "protobuf"
 )
 
 // Config is a checked configuration with its defaults filled in.
-// It holds the ClickHouse password, so it must not be logged.
+// It holds passwords, so it must not be logged.
 type Config struct {
-	Datacenter   string
-	MemoryLimit  int64 // bytes
-	DrainTimeout time.Duration
-	Admin        Admin
-	Kafka        Kafka
-	ClickHouse   ClickHouse
-	Topology     topology.Options
-	Pipelines    []Pipeline
+	Datacenter     string
+	MemoryLimit    int64 // bytes
+	DrainTimeout   time.Duration
+	Admin          Admin
+	Kafka          Kafka
+	ClickHouse     ClickHouse
+	SchemaRegistry SchemaRegistry
+	Topology       topology.Options
+	Pipelines      []Pipeline
 }
 
 // Admin configures the HTTP endpoints.
@@ -53,15 +59,22 @@ type ClickHouse struct {
 	Compression string // auto, none, lz4 or zstd
 }
 
+// SchemaRegistry says how to reach a Confluent-compatible registry. URL is empty without one.
+type SchemaRegistry struct{ URL, User, Password string }
+
 // Pipeline moves some topics into one table.
 type Pipeline struct {
 	Name            string
 	Topics          []string
+	TopicsPattern   string // a regular expression for whole names, in place of Topics
 	Table           string // as typed
 	Group           string
 	InitialOffset   string // Earliest, Latest, or empty when not given
 	Format          string
+	CSV             CSV
+	Schema          Schema
 	Root            string // a path, as typed
+	Filter          string
 	ShardingKey     string
 	Broadcast       string
 	DeadLetterTopic string
@@ -72,6 +85,19 @@ type Pipeline struct {
 	Columns         map[string]Column // by column name
 }
 
+// CSV configures the csv and tsv formats.
+type CSV struct {
+	Header    string // auto, present or absent; empty means auto
+	Separator byte   // 0 for the format's own
+}
+
+// Schema names the file that describes Avro or Protobuf records. File is empty with a registry.
+type Schema struct {
+	File, Message string
+	// Digest makes a change of the file a change of the configuration.
+	Digest [sha256.Size]byte
+}
+
 // Batch limits a batch. MaxRows and MaxBytes are 0 when not given.
 type Batch struct {
 	MaxWait  time.Duration
@@ -79,8 +105,11 @@ type Batch struct {
 	MaxBytes int64
 }
 
-// Column says where a column's value comes from. Exactly one field is set.
+// Column says where a column's value comes from. At most one of Path, Kafka and SQL is set.
 type Column struct {
 	Path  string // as typed
 	Kafka string // topic, partition, offset, timestamp, key, headers or value
+	SQL   string
+	// Unit is s, ms, us or ns, for a time given as a number; Layout is for one given as text.
+	Unit, Layout string
 }

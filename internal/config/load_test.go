@@ -193,7 +193,7 @@ func TestEachFaultIsReportedOnceAtItsLine(t *testing.T) {
 		{minimal + "  batch: {max_rows: 1.5}", "pipelines[0].batch.max_rows: must be a whole number"},
 		{minimal + "  settings: {Async_Insert: 1}", "f:7: pipelines[0].settings.Async_Insert: chute sets this itself"},
 		{minimal + "  settings:\n    max_threads:", "needs a value"},
-		{minimal + "  columns: {a: {}}", "columns.a: needs path or kafka"},
+		{minimal + "  columns: {a: {}}", "columns.a: needs path, kafka or sql"},
 		{minimal + "  columns: {a: {path: b, kafka: key}}", "cannot stand with path"},
 		{minimal + "  sharding_key: a\n  broadcast: b", "f:8: pipelines[0].broadcast: cannot stand with sharding_key on line 7"},
 		{minimal + "  dead_letter_topic: t", "f:7: pipelines[0].dead_letter_topic: the dead-letter topic is among the topics on line 5"},

@@ -34,15 +34,13 @@ func (p placed) at(key string) value {
 	return p.whole
 }
 
-func readPipelines(v value) []Pipeline {
+func readPipelines(v value) []placed {
 	var all []placed
-	var pipelines []Pipeline
 	for _, item := range v.nonEmptyItems() {
-		p := readPipeline(item)
-		all, pipelines = append(all, p), append(pipelines, p.Pipeline)
+		all = append(all, readPipeline(item))
 	}
 	checkPipelines(all)
-	return pipelines
+	return all
 }
 
 func readPipeline(v value) placed {
@@ -53,7 +51,11 @@ func readPipeline(v value) placed {
 		"table":             func(v value) { p.Table = convert(v, checkTable) },
 		"group":             func(v value) { p.Group = v.text() },
 		"initial_offset":    func(v value) { p.InitialOffset = v.oneOf(Earliest, Latest) },
-		"format":            func(v value) { p.Format = v.oneOf(FormatJSON) },
+		"format":            func(v value) { p.Format = v.oneOf(FormatJSON, FormatCSV, FormatTSV, FormatAvro, FormatProtobuf) },
+		"csv":               func(v value) { p.CSV = readCSV(v) },
+		"schema":            func(v value) { p.Schema = readSchema(v) },
+		"filter":            func(v value) { p.Filter = v.text() },
+		"topics_pattern":    func(v value) { p.TopicsPattern = convert(v, parseTopicsPattern) },
 		"root":              func(v value) { p.Root = convert(v, checkPath) },
 		"sharding_key":      func(v value) { p.ShardingKey = v.text() },
 		"broadcast":         func(v value) { p.Broadcast = v.text() },
@@ -69,7 +71,8 @@ func readPipeline(v value) placed {
 				"max_bytes": func(v value) { p.Batch.MaxBytes = v.size(1) },
 			})
 		},
-	}, "name", "topics", "table")
+	}, "name", "topics|topics_pattern", "table")
+	exclusive(given, "topics", "topics_pattern")
 	exclusive(given, "sharding_key", "broadcast")
 	if p.Name != "" && p.Group == "" {
 		p.Group = "chute." + p.Name
@@ -85,6 +88,14 @@ func parsePipelineName(text string) (string, error) {
 		return "", errors.New("must be 1 to 200 letters, digits, dots, dashes or underscores, as it becomes part of a topic's name")
 	}
 	return text, nil
+}
+
+// parseTopicsPattern anchors the pattern, as Kafka's own consumers do.
+func parseTopicsPattern(text string) (string, error) {
+	if _, err := regexp.Compile(text); err != nil {
+		return "", errors.New(`must be a regular expression, such as events\..*`)
+	}
+	return "^(?:" + text + ")$", nil
 }
 
 func checkTable(text string) (string, error) {
@@ -147,10 +158,15 @@ func readColumn(v value) (c Column) {
 		"kafka": func(v value) {
 			c.Kafka = v.oneOf("topic", "partition", "offset", "timestamp", "key", "headers", "value")
 		},
+		"sql":    func(v value) { c.SQL = v.text() },
+		"unit":   func(v value) { c.Unit = v.oneOf("s", "ms", "us", "ns") },
+		"layout": func(v value) { c.Layout = v.text() },
 	})
-	exclusive(given, "path", "kafka")
+	for _, pair := range [][2]string{{"path", "kafka"}, {"path", "sql"}, {"kafka", "sql"}, {"sql", "unit"}, {"sql", "layout"}} {
+		exclusive(given, pair[0], pair[1])
+	}
 	if len(given) == 0 && len(v.file.faults) == faults {
-		v.fault("needs path or kafka")
+		v.fault("needs path, kafka or sql")
 	}
 	return c
 }
@@ -180,7 +196,7 @@ func checkPipelines(pipelines []placed) {
 		if err != nil {
 			continue
 		}
-		mapping := fmt.Sprintf("%s %q %q", table.SQL(), p.Root, p.Columns)
+		mapping := fmt.Sprintf("%s %q %q %q", table.SQL(), p.Root, p.Filter, p.Columns)
 		if _, ok := rows[mapping]; !ok {
 			rows[mapping] = i
 		}

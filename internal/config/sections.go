@@ -27,6 +27,7 @@ func readConfig(v value) *Config {
 		Admin:        Admin{Listen: "127.0.0.1:" + adminPort},
 		Topology:     topology.Options{ReadWriteMod: 1},
 	}
+	var pipelines []placed
 	v.read(keys{
 		"datacenter":    func(v value) { c.Datacenter = v.optionalText() },
 		"memory_limit":  func(v value) { c.MemoryLimit = v.size(leastMemory) },
@@ -34,11 +35,16 @@ func readConfig(v value) *Config {
 		"admin": func(v value) {
 			v.read(keys{"listen": func(v value) { c.Admin.Listen = convert(v, parseListen) }})
 		},
-		"kafka":      func(v value) { c.Kafka = readKafka(v) },
-		"clickhouse": func(v value) { c.ClickHouse = readClickHouse(v) },
-		"topology":   func(v value) { readTopology(v, &c.Topology) },
-		"pipelines":  func(v value) { c.Pipelines = readPipelines(v) },
+		"kafka":           func(v value) { c.Kafka = readKafka(v) },
+		"clickhouse":      func(v value) { c.ClickHouse = readClickHouse(v) },
+		"topology":        func(v value) { readTopology(v, &c.Topology) },
+		"schema_registry": func(v value) { c.SchemaRegistry = readSchemaRegistry(v) },
+		"pipelines":       func(v value) { pipelines = readPipelines(v) },
 	}, "kafka", "clickhouse", "pipelines")
+	for _, p := range pipelines {
+		checkFormat(p, c.SchemaRegistry.URL != "")
+		c.Pipelines = append(c.Pipelines, p.Pipeline)
+	}
 	return c
 }
 
@@ -76,14 +82,20 @@ func readClickHouse(v value) ClickHouse {
 
 // readSecret drops the byte-order mark and line ends that editors add.
 func (f *file) readSecret(name string) (string, error) {
+	_, text, err := f.readBeside(name)
+	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
+}
+
+// readBeside reads a file that the configuration names, relative to its own folder.
+func (f *file) readBeside(name string) (path string, text []byte, err error) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(filepath.Dir(f.path), name)
 	}
-	text, err := readFile(name)
+	text, err = readFile(name)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return "", errors.New("cannot be read: " + failure.Err.Error())
+		err = errors.New("cannot be read: " + failure.Err.Error())
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
+	return name, text, err
 }
 
 func exclusive(given map[string]value, a, b string) {

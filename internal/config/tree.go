@@ -155,6 +155,7 @@ func (v value) collect(mapping *yaml.Node, lines map[string]int, entries *[]entr
 type keys map[string]func(value)
 
 // read hands each of a mapping's values to its reader, and returns those given.
+// A required "a|b" is met by either.
 func (v value) read(readers keys, required ...string) map[string]value {
 	entries, ok := v.entries()
 	if !ok {
@@ -177,9 +178,10 @@ func (v value) read(readers keys, required ...string) map[string]value {
 			reader(e.value)
 		}
 	}
-	for _, name := range required {
-		if _, ok := given[name]; !ok && !misspelt[name] {
-			v.child(name, v.line, v.node).fault("is required")
+	for _, choice := range required {
+		names := strings.Split(choice, "|")
+		if !slices.ContainsFunc(names, func(name string) bool { return given[name].node != nil || misspelt[name] }) {
+			v.child(names[0], v.line, v.node).fault("is required")
 		}
 	}
 	return given

@@ -1,0 +1,163 @@
+package registry
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+const (
+	// headerSize is that of a zero byte and a schema's id.
+	headerSize = 5
+
+	// Beyond maxSchemas, those that no record has named for idleTime are dropped. None
+	// goes sooner, as Lookup must find what Prepare has just seen.
+	maxSchemas = 1000
+	idleTime   = 10 * time.Minute
+
+	// The registry's word that it lacks a schema is believed for missTime.
+	missTime  = 10 * time.Second
+	maxMisses = 10_000
+)
+
+var errNotFramed = errors.New("the record does not start with a zero byte and a schema id, as those written for a schema registry do")
+
+// IsFramed reports whether a record starts as those do that name their schema.
+func IsFramed(record []byte) bool { return len(record) >= headerSize && record[0] == 0 }
+
+// Cache holds the parsed schemas of one format. Any number of goroutines may share it.
+type Cache[S any] struct {
+	client *Client
+	kind   sr.SchemaType
+	parse  func(Schema) (S, error)
+	now    func() time.Time
+
+	// schemas is replaced, never changed, so that reading it takes no lock.
+	schemas atomic.Pointer[map[uint32]*entry[S]]
+	// turn is held while asking the registry, and guards swept.
+	turn  chan struct{}
+	swept time.Time
+
+	missesMu sync.Mutex
+	misses   map[uint32]time.Time // until when
+}
+
+type entry[S any] struct {
+	schema S
+	err    error
+	used   atomic.Bool // since the last sweep
+}
+
+// NewCache returns a cache of the schemas of one kind. parse is called for one schema at a time.
+func NewCache[S any](client *Client, kind sr.SchemaType, parse func(Schema) (S, error)) *Cache[S] {
+	c := &Cache[S]{client: client, kind: kind, parse: parse, now: time.Now, turn: make(chan struct{}, 1), misses: map[uint32]time.Time{}}
+	c.schemas.Store(&map[uint32]*entry[S]{})
+	return c
+}
+
+// Prepare fetches the record's schema, unless it is at hand. An error means wait and
+// ask again; whatever is wrong with the record is left for Lookup to say.
+func (c *Cache[S]) Prepare(ctx context.Context, record []byte) error {
+	if !IsFramed(record) {
+		return nil
+	}
+	id := binary.BigEndian.Uint32(record[1:])
+	if c.settled(id) {
+		return nil
+	}
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if c.settled(id) {
+		return nil
+	}
+	return c.load(ctx, id)
+}
+
+// Lookup returns the schema of a record for which Prepare has succeeded, and what
+// follows the id. It does no I/O. An error refuses the record.
+func (c *Cache[S]) Lookup(record []byte) (schema S, body []byte, err error) {
+	if !IsFramed(record) {
+		return schema, nil, errNotFramed
+	}
+	e := (*c.schemas.Load())[binary.BigEndian.Uint32(record[1:])]
+	if e == nil {
+		return schema, nil, errNotFound
+	}
+	return e.schema, record[headerSize:], e.err
+}
+
+// Excerpt names the schema of a record for people, or else returns the record.
+func Excerpt(record []byte) []byte {
+	if !IsFramed(record) {
+		return record
+	}
+	return fmt.Appendf(nil, "schema id %d", int32(binary.BigEndian.Uint32(record[1:])))
+}
+
+// settled reports whether there is no need to ask for an id.
+func (c *Cache[S]) settled(id uint32) bool {
+	if e := (*c.schemas.Load())[id]; e != nil {
+		if !e.used.Load() {
+			e.used.Store(true)
+		}
+		return true
+	}
+	// Ids are not negative, and registries differ in how they answer to one that is.
+	if int32(id) < 0 {
+		return true
+	}
+	c.missesMu.Lock()
+	defer c.missesMu.Unlock()
+	return c.now().Before(c.misses[id])
+}
+
+func (c *Cache[S]) load(ctx context.Context, id uint32) error {
+	e := &entry[S]{}
+	schema, err := c.client.fetch(ctx, id, c.kind)
+	_, unusable := errors.AsType[unusableError](err)
+	switch {
+	case errors.Is(err, errNotFound):
+		c.addMiss(id)
+		return c.client.misses.Wait(ctx)
+	case err == nil:
+		e.schema, err = c.parse(schema)
+	case !unusable:
+		return err
+	}
+	if err != nil {
+		e.err = fmt.Errorf("schema %d of the registry cannot be used: %w", id, err)
+	}
+	c.add(id, e)
+	return nil
+}
+
+func (c *Cache[S]) addMiss(id uint32) {
+	c.missesMu.Lock()
+	defer c.missesMu.Unlock()
+	if len(c.misses) >= maxMisses {
+		clear(c.misses)
+	}
+	c.misses[id] = c.now().Add(missTime)
+}
+
+func (c *Cache[S]) add(id uint32, e *entry[S]) {
+	schemas := maps.Clone(*c.schemas.Load())
+	if len(schemas) >= maxSchemas && c.now().Sub(c.swept) >= idleTime {
+		c.swept = c.now()
+		maps.DeleteFunc(schemas, func(_ uint32, e *entry[S]) bool { return !e.used.Swap(false) })
+	}
+	e.used.Store(true)
+	schemas[id] = e
+	c.schemas.Store(&schemas)
+}

@@ -75,8 +75,8 @@ func (f *filler) pump(ctx context.Context, reader kafka.Reader) error {
 	defer close(f.polled)
 	for {
 		records, err := reader.Poll(ctx)
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the poll was cancelled on purpose
+		if ctx.Err() != nil || f.prepare(ctx, records) != nil {
+			return nil //nolint:nilerr // cancelled on purpose
 		}
 		if len(records) > 0 {
 			select {
@@ -207,6 +207,11 @@ func (f *filler) rangeOf(b *batch, p kafka.Partition) *offsetRange {
 		b.ranges[p] = offsets
 	}
 	return offsets
+}
+
+// prepare waits for the records' schemas. An outage of the registry says nothing about the records.
+func (t *term) prepare(ctx context.Context, records []*kgo.Record) error {
+	return t.pipeline.schemaWaiter.Do(ctx, func() error { return t.Plan.Decode.Prepare(ctx, records) })
 }
 
 func (t *term) letter(l deadletter.Letter) *kgo.Record {

@@ -73,8 +73,8 @@ type Pipeline struct {
 	metrics    *metrics
 	progress   *progress
 	firstLabel label
-	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic.
-	termWaiter, brokerWaiter, letterWaiter *retry.Waiter
+	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema.
+	termWaiter, brokerWaiter, letterWaiter, schemaWaiter *retry.Waiter
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -105,6 +105,7 @@ func New(o Options, destination *Destination) *Pipeline {
 		termWaiter:   retry.New(o.Log),
 		brokerWaiter: retry.New(o.Log),
 		letterWaiter: retry.New(o.Log),
+		schemaWaiter: retry.New(o.Log),
 		wanted:       destination,
 		firstLabel:   newLabel(destination.Witnesses),
 		topicIDs:     map[string][16]byte{},
@@ -114,6 +115,8 @@ func New(o Options, destination *Destination) *Pipeline {
 	p.draining, p.drain = context.WithCancel(context.Background())
 	return p
 }
+
+var errDraining = errors.New("the pipeline is draining")
 
 // stopError ends the pipeline: no amount of waiting would make it safe to go on.
 type stopError struct{ error }
@@ -179,9 +182,8 @@ func isFault(err error) bool {
 	return err != nil && !errors.Is(err, errReassigned) && !errors.Is(err, errRedirected) && !errors.Is(err, errDraining)
 }
 
-var errDraining = errors.New("the pipeline is draining")
-
 // Drain makes Run deliver and commit what it has read, leave the group and return.
+// While a batch is open only the end of Run's context cuts that short.
 func (p *Pipeline) Drain() { p.drain() }
 
 // serve runs one term, if the group grants a lease before idle ends.

@@ -86,6 +86,9 @@ func (t *term) rebuild(b *batch) error {
 			if records, next, err = t.pipeline.options.Broker.Fetch(t.working, p, offsets.topicID, next, t.Limits.FetchBytes); err != nil {
 				return err
 			}
+			if err := t.prepare(t.working, records); err != nil {
+				return err
+			}
 			t.restage(b, offsets, slices.DeleteFunc(records, func(r *kgo.Record) bool {
 				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
 			}))

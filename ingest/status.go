@@ -35,7 +35,7 @@ type PartitionStatus struct {
 // Status does no I/O.
 func (p *Pipeline) Status() Status {
 	status := p.progress.snapshot()
-	for _, problem := range []string{p.termWaiter.Problem(), p.brokerWaiter.Problem(), p.letterWaiter.Problem()} {
+	for _, problem := range []string{p.termWaiter.Problem(), p.brokerWaiter.Problem(), p.letterWaiter.Problem(), p.schemaWaiter.Problem()} {
 		if problem != "" {
 			status.Waiting = append(status.Waiting, problem)
 		}

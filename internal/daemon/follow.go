@@ -17,21 +17,26 @@ const (
 	followIntervalWhileWaiting = 2 * time.Second
 )
 
-// follow keeps the pipeline in step with its tables and their replicas.
+// follow keeps the pipeline in step with its tables and their replicas. It returns
+// when ctx ends, or when the pipeline's pattern matches other topics.
 func (r *runner) follow(ctx context.Context) {
 	for last := time.Now(); retry.Sleep(ctx, followIntervalWhileWaiting) == nil; {
-		if time.Since(last) >= followInterval || r.status().State == Waiting {
-			r.refresh(ctx)
-			last = time.Now()
+		if time.Since(last) < followInterval && r.status().State != Waiting {
+			continue
 		}
+		r.mu.Lock()
+		current := r.resolved
+		r.mu.Unlock()
+		if now, err := current.withTopics(ctx); err == nil && !slices.Equal(now.Own.Topics, current.Own.Topics) {
+			r.log.Info("topics_pattern matches other topics", "topics", now.Own.Topics)
+			return
+		}
+		r.refresh(ctx, current)
+		last = time.Now()
 	}
 }
 
-func (r *runner) refresh(ctx context.Context) {
-	r.mu.Lock()
-	current := r.resolved
-	r.mu.Unlock()
-
+func (r *runner) refresh(ctx context.Context, current *Resolved) {
 	next, notice := current, ""
 	found, err := current.discover(ctx)
 	if err == nil {

@@ -146,7 +146,7 @@ func (d *daemon) apply(ctx context.Context, cfg *config.Config, changes []change
 	debug.SetMemoryLimit(heapLimit(cfg))
 	runners := make([]*runner, len(changes))
 	for i, c := range changes {
-		if c.running != nil && c.resolved != nil && c.running.redirect(c.resolved) {
+		if c.running != nil && c.resolved != nil && c.running.redirect(c.Pipeline, c.resolved) {
 			runners[i] = c.running
 		} else {
 			runners[i] = d.newRunner(c.Pipeline)

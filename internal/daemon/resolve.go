@@ -30,7 +30,8 @@ type Pipeline struct {
 	Own    *config.Pipeline
 }
 
-// Resolved is a pipeline with what the cluster says about its table. It is never changed.
+// Resolved is a pipeline with the topics that its pattern matches, and what the
+// cluster says about its table. It is never changed.
 type Resolved struct {
 	Pipeline
 	Target      *schema.Target
@@ -63,6 +64,9 @@ func (p Pipeline) Kafka() kafka.Options {
 func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	target, err := p.discover(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if p, err = p.withTopics(ctx); err != nil {
 		return nil, err
 	}
 	return p.resolveTarget(ctx, target)
@@ -115,12 +119,11 @@ func (p Pipeline) verifyKey(ctx context.Context, key *sharding.Key, target *sche
 }
 
 func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error) {
-	mapping := plan.Mapping{Root: p.Own.Root, Columns: map[string]plan.Source{}, AtLeastOnce: p.Own.Delivery == config.AtLeastOnce}
-	for name, source := range p.Own.Columns {
-		mapping.Columns[name] = plan.Source(source)
+	mapping, err := p.mapping()
+	if err != nil {
+		return nil, err
 	}
 	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses}
-	var err error
 	if d.Plan, err = plan.Compile(target, mapping); err != nil {
 		return nil, err
 	}
@@ -147,7 +150,8 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 // equivalent reports whether a pipeline would act the same under either.
 func (r *Resolved) equivalent(other *Resolved) bool {
 	return sameTarget(r.Target, other.Target) && reflect.DeepEqual(r.Own, other.Own) && r.Destination.Limits == other.Destination.Limits &&
-		reflect.DeepEqual(r.Connection(), other.Connection()) && r.Config.Datacenter == other.Config.Datacenter
+		reflect.DeepEqual(r.Connection(), other.Connection()) && r.Config.Datacenter == other.Config.Datacenter &&
+		r.Config.SchemaRegistry == other.Config.SchemaRegistry
 }
 
 // sameTarget ignores what depends on the moment, or on which nodes answered.

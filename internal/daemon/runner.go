@@ -21,7 +21,7 @@ import (
 
 var errDrainTimeout = errors.New("drain_timeout has passed")
 
-// runner sees one pipeline through one group membership.
+// runner sees one pipeline through its life, or until a reload replaces it.
 type runner struct {
 	name       string
 	resend     bool
@@ -104,38 +104,60 @@ func (r *runner) result() error {
 	return nil
 }
 
+// run joins the group anew whenever the pipeline's pattern matches other topics.
 func (r *runner) run(wanted, working context.Context, resolved *Resolved) error {
-	for resolved == nil {
+	for ; wanted.Err() == nil; resolved = nil {
 		var err error
-		if resolved, err = r.configured().Resolve(wanted); IsRefusal(err) {
-			return err
+		if resolved == nil {
+			resolved, err = r.configured().Resolve(wanted)
 		}
-		if err != nil && r.starting.Wait(wanted, err) != nil {
-			return nil //nolint:nilerr // drained before it began
+		switch {
+		case IsRefusal(err):
+			return err
+		case err != nil:
+			_ = r.starting.Wait(wanted, err)
+		default:
+			r.starting.Succeeded()
+			if err := r.move(wanted, working, resolved); err != nil {
+				return err
+			}
 		}
 	}
-	r.starting.Succeeded()
+	return nil
+}
+
+func (r *runner) move(wanted, working context.Context, resolved *Resolved) error {
 	broker, err := kafka.New(resolved.Kafka())
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
+	metrics := prometheus.NewRegistry()
+	r.registerer.MustRegister(metrics)
 	options := r.options(resolved.Pipeline)
-	options.Broker, options.Log, options.Registerer = broker, r.log, r.registerer
+	options.Broker, options.Log, options.Registerer = broker, r.log, metrics
 	pipeline := ingest.New(options, resolved.Destination)
-	r.mu.Lock()
-	r.pipeline, r.resolved = pipeline, resolved
-	r.mu.Unlock()
+	r.setPipeline(pipeline, resolved)
 	r.logTarget("found the table", resolved)
 
 	following, stopFollowing := context.WithCancel(wanted)
 	var follower sync.WaitGroup
-	defer follower.Wait()
-	defer stopFollowing()
-	follower.Go(func() { r.follow(following) })
+	follower.Go(func() {
+		r.follow(following)
+		pipeline.Drain()
+	})
+	err = pipeline.Run(working)
+	stopFollowing()
+	follower.Wait()
+	r.setPipeline(nil, nil)
+	r.registerer.Unregister(metrics)
+	return err
+}
 
-	defer context.AfterFunc(wanted, pipeline.Drain)()
-	return pipeline.Run(working)
+func (r *runner) setPipeline(pipeline *ingest.Pipeline, resolved *Resolved) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pipeline, r.resolved = pipeline, resolved
 }
 
 // options are the settings that a running pipeline cannot change.
@@ -160,14 +182,14 @@ func (r *runner) isMoving() bool {
 }
 
 // redirect applies a reload, unless that takes a new runner.
-func (r *runner) redirect(next *Resolved) (applied bool) {
+func (r *runner) redirect(configured Pipeline, next *Resolved) (applied bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.pipeline == nil || r.fault != nil ||
-		!reflect.DeepEqual(r.options(r.config), r.options(next.Pipeline)) || !reflect.DeepEqual(r.config.Kafka(), next.Kafka()) {
+		!reflect.DeepEqual(r.options(r.resolved.Pipeline), r.options(next.Pipeline)) || !reflect.DeepEqual(r.resolved.Kafka(), next.Kafka()) {
 		return false
 	}
-	r.config, r.notice = next.Pipeline, ""
+	r.config, r.notice = configured, ""
 	r.adopt(next)
 	return true
 }

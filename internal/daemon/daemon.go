@@ -133,7 +133,7 @@ func (d *daemon) gather() ([]*dto.MetricFamily, error) {
 	runners, _ := d.snapshot()
 	all := prometheus.Gatherers{d.registry}
 	for _, r := range runners {
-		all = append(all, r.registry)
+		all = append(all, r.gatherer())
 	}
 	return all.Gather()
 }

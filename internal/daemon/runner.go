@@ -23,12 +23,10 @@ var errDrainTimeout = errors.New("drain_timeout has passed")
 
 // runner sees one pipeline through its life, or until a reload replaces it.
 type runner struct {
-	name       string
-	resend     bool
-	log        *slog.Logger
-	registry   *prometheus.Registry
-	registerer prometheus.Registerer
-	starting   *retry.Waiter
+	name     string
+	resend   bool
+	log      *slog.Logger
+	starting *retry.Waiter
 
 	// Ending the first drains the pipeline; ending the second gives up on that.
 	beginDrain context.CancelFunc
@@ -38,6 +36,7 @@ type runner struct {
 
 	mu       sync.Mutex
 	config   Pipeline
+	metrics  *prometheus.Registry
 	resolved *Resolved
 	pipeline *ingest.Pipeline
 	// notice says how the cluster differs from what the pipeline goes by.
@@ -47,12 +46,11 @@ type runner struct {
 
 func (d *daemon) newRunner(p Pipeline) *runner {
 	r := &runner{
-		name: p.Own.Name, resend: d.Resend, log: d.Log.With("pipeline", p.Own.Name), registry: prometheus.NewRegistry(),
+		name: p.Own.Name, resend: d.Resend, log: d.Log.With("pipeline", p.Own.Name),
 		done: make(chan struct{}), ended: d.ended, config: p,
 	}
 	r.starting = retry.New(r.log)
-	r.registerer = prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": r.name}, r.registry)
-	r.registerState()
+	r.resetMetrics()
 	return r
 }
 
@@ -132,10 +130,8 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) error
 		return err
 	}
 	defer broker.Close()
-	metrics := prometheus.NewRegistry()
-	r.registerer.MustRegister(metrics)
 	options := r.options(resolved.Pipeline)
-	options.Broker, options.Log, options.Registerer = broker, r.log, metrics
+	options.Broker, options.Log, options.Registerer = broker, r.log, r.resetMetrics()
 	pipeline := ingest.New(options, resolved.Destination)
 	r.setPipeline(pipeline, resolved)
 	r.logTarget("found the table", resolved)
@@ -150,7 +146,6 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) error
 	stopFollowing()
 	follower.Wait()
 	r.setPipeline(nil, nil)
-	r.registerer.Unregister(metrics)
 	return err
 }
 

@@ -44,9 +44,12 @@ func (r *runner) status() PipelineStatus {
 	return status
 }
 
-func (r *runner) registerState() {
+// resetMetrics gives the runner an empty registry, and returns the way to add to it.
+func (r *runner) resetMetrics() prometheus.Registerer {
+	metrics := prometheus.NewRegistry()
+	registerer := prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": r.name}, metrics)
 	for _, state := range []string{Starting, Running, Waiting, Stopped} {
-		promauto.With(r.registerer).NewGaugeFunc(prometheus.GaugeOpts{
+		promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "chute_pipeline_state", Help: "1 for the state that the pipeline is in.", ConstLabels: prometheus.Labels{"state": state},
 		}, func() float64 {
 			if r.status().State == state {
@@ -55,4 +58,14 @@ func (r *runner) registerState() {
 			return 0
 		})
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.metrics = metrics
+	return registerer
+}
+
+func (r *runner) gatherer() prometheus.Gatherer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.metrics
 }

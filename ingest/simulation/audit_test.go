@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/intent"
@@ -19,16 +20,17 @@ const tokenGrace = receiveTimeout + time.Second
 type verdict string
 
 const (
-	lost      verdict = "lost"
-	doubled   verdict = "doubled"
-	misplaced verdict = "misplaced"
-	garbled   verdict = "garbled"
-	premature verdict = "committed too early"
-	rewound   verdict = "rewound"
-	stopped   verdict = "stopped"
-	spinning  verdict = "spinning"
-	stuck     verdict = "stuck"
-	leftOpen  verdict = "left open"
+	lost        verdict = "lost"
+	doubled     verdict = "doubled"
+	misplaced   verdict = "misplaced"
+	garbled     verdict = "garbled"
+	premature   verdict = "committed too early"
+	rewound     verdict = "rewound"
+	stopped     verdict = "stopped"
+	spinning    verdict = "spinning"
+	overcounted verdict = "counted twice"
+	stuck       verdict = "stuck"
+	leftOpen    verdict = "left open"
 )
 
 type finding struct {
@@ -174,6 +176,30 @@ func intHash64(x uint64) uint64 {
 	x = (x ^ x>>33) * 0xff51afd7ed558ccd
 	x = (x ^ x>>33) * 0xc4ceb9fe1a85ec53
 	return x ^ x>>33
+}
+
+// auditMetrics lets a fault hide a record from chute_records_total, but not count it again.
+func (w *world) auditMetrics(registry *prometheus.Registry) {
+	families, err := registry.Gather()
+	if err != nil {
+		panic(err)
+	}
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if family.GetName() == "chute_records_total" {
+				w.counted += metric.GetCounter().GetValue()
+			}
+		}
+	}
+	committed := 0.0
+	for _, r := range w.broker.records {
+		if r.kind != marker && r.kind != absent && w.broker.isCommitted(r) {
+			committed++
+		}
+	}
+	if w.counted > committed {
+		w.report(overcounted, "%v records are counted, and %v committed", w.counted, committed)
+	}
 }
 
 // auditDrain expects that instances which drained without a fault have settled all that they began.

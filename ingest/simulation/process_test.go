@@ -40,10 +40,11 @@ func (w *world) addInstance() {
 // launch starts an instance, and starts it again whenever it ends.
 func (w *world) launch(slot, life int) {
 	p := &process{world: w, instance: fmt.Sprint("i", slot), name: fmt.Sprintf("i%d.%d", slot, life), datacenter: datacenter(slot % w.datacenters)}
+	registry := prometheus.NewRegistry()
 	p.pipeline = ingest.New(ingest.Options{
 		Name: "events", Group: "chute.events", Topics: w.broker.topicNames(), DeadLetterTopic: deadLetterTopic,
 		SessionTimeout: w.sessionTimeout, Workers: w.workers,
-		Broker: client{p, w.broker}, Log: w.history.logger(p.name), Registerer: prometheus.NewRegistry(),
+		Broker: client{p, w.broker}, Log: w.history.logger(p.name), Registerer: registry,
 	}, p.destination())
 	ctx, cancel := context.WithCancel(context.Background())
 	p.cancel, w.slots[slot] = cancel, p
@@ -54,6 +55,7 @@ func (w *world) launch(slot, life int) {
 		err := p.pipeline.Run(ctx)
 		w.mu.Lock()
 		p.exited = true
+		w.auditMetrics(registry)
 		w.history.add("%s exits: %v", p.name, err)
 		if ctx.Err() == nil && (err != nil || !p.draining) {
 			w.report(stopped, "%s: %v", p.name, err)

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -85,6 +86,7 @@ func (w *world) run() {
 	w.closing = true
 	dice := w.dice("closing")
 	for _, p := range w.slots {
+		w.sleep(between(dice, 0, time.Millisecond))
 		w.broker.produce(dice)
 		w.sleep(between(dice, 0, time.Second))
 		p.drain()
@@ -144,7 +146,7 @@ func TestEveryRecordIsStoredOnce(t *testing.T) {
 }
 
 func TestASeedRepeatsItsHistory(t *testing.T) {
-	count, same := max(*seedCount, 40), uint64(0)
+	count, same := cmp.Or(*seedCount, 20), uint64(0)
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		once, again := strings.Split(simulate(t, seed, true).history.String(), "\n"), strings.Split(simulate(t, seed, true).history.String(), "\n")
 		if slices.Equal(once, again) {
@@ -159,7 +161,7 @@ func TestASeedRepeatsItsHistory(t *testing.T) {
 	}
 	t.Logf("%d of %d seeds repeated their history", same, count)
 	// Goroutines that one event wakes together run in an order that no seed fixes.
-	if same < count*3/4 {
+	if same < count*9/10 {
 		t.Error("too few for a printed seed to be of use")
 	}
 }

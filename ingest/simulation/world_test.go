@@ -29,8 +29,10 @@ type world struct {
 	closing bool
 
 	findings []finding
-	events   map[event]int
-	history  *history
+	// counted sums chute_records_total over the processes that have ended.
+	counted float64
+	events  map[event]int
+	history *history
 }
 
 // dice returns random numbers that depend on the seed, the time and the key
@@ -139,6 +141,8 @@ type none = struct{}
 
 // send is every call from the pipeline into the models. The caller holds no lock.
 func (r request[T]) send(ctx context.Context, p *process) (value T, err error) {
+	// Time moves on only when all else has blocked, so a cancellation that is on its way arrives first.
+	time.Sleep(time.Nanosecond)
 	w := p.world
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// headerSize is that of a zero byte and a schema's id.
-	headerSize = 5
+	// HeaderSize is that of a zero byte and a schema's id.
+	HeaderSize = 5
 
 	// Beyond maxSchemas, those that no record has named for idleTime are dropped. None
 	// goes sooner, as Lookup must find what Prepare has just seen.
@@ -27,10 +27,13 @@ const (
 	maxMisses = 10_000
 )
 
+// FramedCause is why a record that names its schema is refused where the schema is a file.
+const FramedCause = "the record starts with a zero byte and a schema id, as those written for a schema registry do; set schema_registry and remove schema.file"
+
 var errNotFramed = errors.New("the record does not start with a zero byte and a schema id, as those written for a schema registry do")
 
 // IsFramed reports whether a record starts as those do that name their schema.
-func IsFramed(record []byte) bool { return len(record) >= headerSize && record[0] == 0 }
+func IsFramed(record []byte) bool { return len(record) >= HeaderSize && record[0] == 0 }
 
 // Cache holds the parsed schemas of one format. Any number of goroutines may share it.
 type Cache[S any] struct {
@@ -94,7 +97,7 @@ func (c *Cache[S]) Lookup(record []byte) (schema S, body []byte, err error) {
 	if e == nil {
 		return schema, nil, errNotFound
 	}
-	return e.schema, record[headerSize:], e.err
+	return e.schema, record[HeaderSize:], e.err
 }
 
 // Excerpt names the schema of a record for people, or else returns the record.

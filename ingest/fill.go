@@ -12,6 +12,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/stage"
 )
 
 // filler turns the records of the term's partitions into batches. Two sets of
@@ -188,7 +189,7 @@ func (f *filler) take(b *batch) {
 
 	for i, r := range offered[:taken] {
 		b.count(r)
-		if i+1 == taken || !samePartition(r, offered[i+1]) {
+		if i+1 == taken || !stage.SamePartition(r, offered[i+1]) {
 			partition, position := kafka.PartitionOf(r), kafka.Position{Offset: r.Offset + 1, LeaderEpoch: r.LeaderEpoch}
 			offsets := f.rangeOf(b, partition)
 			offsets.End, offsets.LeaderEpoch = position.Offset, position.LeaderEpoch

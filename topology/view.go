@@ -98,7 +98,7 @@ func (v *View) Agree(other *View) error {
 	if len(other.Listed.Shards) == 0 {
 		return nil
 	}
-	if ours, theirs := v.Listed.weights(), other.Listed.weights(); !slices.Equal(ours, theirs) {
+	if ours, theirs := v.Listed.Weights(), other.Listed.Weights(); !slices.Equal(ours, theirs) {
 		return fmt.Errorf("nodes disagree on cluster %q: its shards have the weights %v on %s and %v on %s",
 			v.Listed.Name, ours, v.Node, theirs, other.Node)
 	}
@@ -114,7 +114,8 @@ func (v *View) Agree(other *View) error {
 	return nil
 }
 
-func (c Cluster) weights() []uint32 {
+// Weights returns the shards' weights, in order.
+func (c Cluster) Weights() []uint32 {
 	weights := make([]uint32, len(c.Shards))
 	for i, shard := range c.Shards {
 		weights[i] = shard.Weight

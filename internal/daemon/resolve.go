@@ -73,7 +73,12 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 }
 
 func (p Pipeline) discover(ctx context.Context) (*schema.Target, error) {
-	return schema.Discover(ctx, schema.Options{
+	return schema.Discover(ctx, p.Discovery())
+}
+
+// Discovery names the pipeline's table and says how to reach it.
+func (p Pipeline) Discovery() schema.Options {
+	return schema.Options{
 		Addresses:   p.Config.ClickHouse.Addresses,
 		Connection:  p.Connection(),
 		Table:       p.Own.Table,
@@ -82,7 +87,7 @@ func (p Pipeline) discover(ctx context.Context) (*schema.Target, error) {
 		AtLeastOnce: p.Own.Delivery == config.AtLeastOnce,
 		MinCopies:   p.Own.MinCopies,
 		Topology:    p.Config.Topology,
-	})
+	}
 }
 
 func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Resolved, error) {
@@ -132,7 +137,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 	}
 	for i, shard := range target.Cluster.Shards {
 		tables := target.Shards[i]
-		if err := checkWindow(p.Config, p.Own, tables); err != nil {
+		if err := p.checkWindow(tables); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
 		}
 		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Settings: p.Own.Settings}
@@ -141,7 +146,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 		}
 		d.Shards = append(d.Shards, deliver.Options{
 			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial,
-			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: window(p.Own, tables),
+			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: tables.Window(p.Own.Batch.MaxWait),
 		})
 	}
 	return d, nil
@@ -164,25 +169,23 @@ func sameTarget(a, b *schema.Target) bool {
 		slices.ContainsFunc(a.Witnesses, func(w string) bool { return slices.Contains(b.Witnesses, w) })
 }
 
-// window is how long the tables remember a token, at one part each max_wait.
-func window(p *config.Pipeline, tables schema.ShardTables) time.Duration {
-	const century = 100 * 365 * 24 * time.Hour
-	byParts := time.Duration(min(float64(tables.WindowParts)*float64(p.Batch.MaxWait), float64(century)))
-	if tables.WindowTime > 0 {
-		return min(byParts, tables.WindowTime)
+// NeededWindow is how long the tables must remember a token, or 0 if they need not.
+func (p Pipeline) NeededWindow() time.Duration {
+	if p.Own.Delivery == config.AtLeastOnce {
+		return 0
 	}
-	return byParts
+	return sessionsInWindow * p.Config.Kafka.SessionTimeout
 }
 
-func checkWindow(cfg *config.Config, p *config.Pipeline, tables schema.ShardTables) error {
-	needed := sessionsInWindow * cfg.Kafka.SessionTimeout
-	if p.Delivery == config.AtLeastOnce || window(p, tables) >= needed {
+func (p Pipeline) checkWindow(tables schema.ShardTables) error {
+	window, needed := tables.Window(p.Own.Batch.MaxWait), p.NeededWindow()
+	if window >= needed {
 		return nil
 	}
-	setting := fmt.Sprintf("non_replicated_deduplication_window = %d", max(10*needed/p.Batch.MaxWait, 1000))
+	setting := fmt.Sprintf("non_replicated_deduplication_window = %d", max(10*needed/p.Own.Batch.MaxWait, 1000))
 	if tables.Replicated {
 		setting = fmt.Sprintf("%s, replicated_deduplication_window_seconds = %.0f", setting[len("non_"):], max(10*needed, time.Hour).Seconds())
 	}
 	return fmt.Errorf("the deduplication window of %v covers %v at one part each max_wait, and a replay after a crash needs %v (%d session timeouts): "+
-		"run ALTER TABLE ... MODIFY SETTING %s on every node, or raise batch.max_wait", tables.Stores, window(p, tables), needed, sessionsInWindow, setting)
+		"run ALTER TABLE ... MODIFY SETTING %s on every node, or raise batch.max_wait", tables.Stores, window, needed, sessionsInWindow, setting)
 }

@@ -157,10 +157,17 @@ func (r *runner) setPipeline(pipeline *ingest.Pipeline, resolved *Resolved) {
 
 // options are the settings that a running pipeline cannot change.
 func (r *runner) options(p Pipeline) ingest.Options {
+	o := p.Ingest()
+	o.Resend = o.Resend || r.resend
+	return o
+}
+
+// Ingest is the part of a pipeline's options that the configuration decides.
+func (p Pipeline) Ingest() ingest.Options {
 	return ingest.Options{
 		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
 		InitialOffset: ingest.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
-		Resend: r.resend || p.Own.Delivery == config.AtLeastOnce, Workers: runtime.GOMAXPROCS(0),
+		Resend: p.Own.Delivery == config.AtLeastOnce, Workers: runtime.GOMAXPROCS(0),
 	}
 }
 

@@ -46,6 +46,7 @@ type node struct {
 	local    *table
 	columns  []column // of local
 	stores   []store  // sorted by label
+	views    []view
 	// hidden reports a view or view target that cannot be seen. Unlike other
 	// errors it is not excused by a healthy peer: inserts here would feed it.
 	hidden error
@@ -77,6 +78,12 @@ func (c *catalog) readNode(ctx context.Context, configured chconn.Table, r *rout
 		return nil, err
 	}
 	return n, c.readStores(ctx, n.stores)
+}
+
+// view is a materialized view that an insert feeds.
+type view struct {
+	*table
+	target chconn.Table
 }
 
 // link is a table that an insert reaches.
@@ -125,8 +132,8 @@ func (n *node) visit(l link, t *table) ([]link, error) {
 		return nil, nil
 	}
 	var onward []link
-	for _, view := range t.views {
-		onward = append(onward, link{name: view, from: t.name})
+	for _, name := range t.views {
+		onward = append(onward, link{name: name, from: t.name})
 	}
 	switch {
 	case t.engine == "MaterializedView" && t != n.local:
@@ -137,6 +144,7 @@ func (n *node) visit(l link, t *table) ([]link, error) {
 		if !found {
 			target = innerTable(t)
 		}
+		n.views = append(n.views, view{t, target})
 		onward = append(onward, link{name: target, from: t.name, inner: !found})
 	case t.engine == "Null":
 	case l.inner:

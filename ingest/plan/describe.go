@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/sharding"
+)
+
+// Column is a column of the local table, with the default that chute's inserts give it.
+type Column struct {
+	chexpr.Column
+	// Index is its place in a block, or -1 if it is left to the server.
+	Index int
+	// FromRecord says that a record can set it.
+	FromRecord bool
+}
+
+// Columns lists the local table's columns: first those that the configured table has, in its order.
+func (p *Plan) Columns() []Column {
+	columns := make([]Column, len(p.columns))
+	for i, c := range p.columns {
+		columns[i] = Column{Column: c.Column, Index: c.index, FromRecord: c.source.Path != nil || c.source.Kafka != ""}
+	}
+	return columns
+}
+
+// KeyUsage says what the plan's key depends on. The plan must have one.
+func (p *Plan) KeyUsage() (chexpr.Usage, error) {
+	table, wireNames, err := p.keyTable()
+	if err != nil {
+		return chexpr.Usage{}, err
+	}
+	usage, err := chexpr.Analyze(p.target.Key, table)
+	for i, name := range usage.Columns {
+		usage.Columns[i] = wireNames[name].Name
+	}
+	usage.Columns = slices.Compact(usage.Columns)
+	return usage, err
+}
+
+// ByPartition returns a plan for reading only, whose key is equal for the rows of
+// one table partition. It fails for a PARTITION BY that chute cannot evaluate.
+func (p *Plan) ByPartition() (*Plan, error) {
+	table := chexpr.Table{Zone: p.target.Zone}
+	for _, c := range p.columns {
+		seen := c.Column
+		if c.index < 0 {
+			seen.Kind = alias
+		}
+		table.Columns = append(table.Columns, seen)
+	}
+	key, err := sharding.Compile("sipHash64(tuple("+p.target.PartitionKey+"))", table)
+	return &Plan{Specs: p.Specs, Decode: p.Decode, Key: key, keySpecs: p.Specs}, err
+}

@@ -1,0 +1,28 @@
+package chconn
+
+import (
+	"context"
+
+	"github.com/ClickHouse/ch-go"
+	"github.com/ClickHouse/ch-go/proto"
+)
+
+// Holds reports whether the user may use a privilege, written as after GRANT:
+// "INSERT ON db.t". Servers without CHECK GRANT answer with a syntax error.
+func (c *Conn) Holds(ctx context.Context, privilege string) (held bool, err error) {
+	var answer proto.ColUInt8
+	err = c.do(ctx, ch.Query{
+		Body:   "CHECK GRANT " + privilege,
+		Result: proto.Results{{Data: &answer}},
+		OnResult: func(context.Context, proto.Block) error {
+			held = held || len(answer) > 0 && answer[0] != 0
+			return nil
+		},
+	})
+	return held, err
+}
+
+// TrySettings sends settings as an Insert would, with a query that does nothing.
+func (c *Conn) TrySettings(ctx context.Context, settings, optional map[string]string) error {
+	return c.do(ctx, ch.Query{Body: "SELECT 1 FORMAT Null", Settings: append(wireSettings(settings, true), wireSettings(optional, false)...)})
+}

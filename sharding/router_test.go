@@ -2,6 +2,8 @@ package sharding
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -117,6 +119,23 @@ func TestWeightsGiveConsecutiveSlots(t *testing.T) {
 	wantEqual(t, "1:2:5", shards, 0, 1, 1, 2, 2, 2, 2, 2, 0, 1)
 	shards, _ = f.route(0, 2, 0, 1, 0)
 	wantEqual(t, "0:2:0:1:0", shards, 1, 1, 3, 1, 1, 3, 1, 1, 3, 1)
+}
+
+func TestTheSlotIsTheRemainderOfTheKey(t *testing.T) {
+	source := rand.New(rand.NewPCG(1, 1))
+	for _, total := range []uint64{1, 2, 3, 7, 8, 641, 65535, 65536} {
+		keys := []uint64{0, total - 1, total, 1 << 63, math.MaxUint64, math.MaxUint64 / total * total, math.MaxUint64/total*total - 1}
+		for range 1000 {
+			keys = append(keys, source.Uint64()>>source.IntN(3))
+		}
+		shards := make([]uint16, len(keys))
+		slotsOf(t, slices.Repeat([]uint32{1}, int(total))...).place(keys, math.MaxUint64, shards)
+		for i, key := range keys {
+			if uint64(shards[i]) != key%total {
+				t.Errorf("%d of %d slots: got %d, want %d", key, total, shards[i], key%total)
+			}
+		}
+	}
 }
 
 func TestNegativeKeysAreWidenedAsTheServerDoes(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 )
 
 // maxTotalWeight bounds the table of slots, which has an entry for each unit of weight, as the server's has.
@@ -38,14 +39,12 @@ func NewSlots(weights []uint32) (Slots, error) {
 // place finds the shard of each key, of which only the bits in mask count.
 func (s Slots) place(keys []uint64, mask uint64, shards []uint16) {
 	total := uint64(len(s.shards))
+	reciprocal := math.MaxUint64 / total
 	shards = shards[:len(keys)]
-	if total&(total-1) == 0 {
-		for row, key := range keys {
-			shards[row] = s.shards[key&mask&(total-1)]
-		}
-		return
-	}
 	for row, key := range keys {
-		shards[row] = s.shards[key&mask%total]
+		// A multiplication is faster than a division, and gives the quotient or one less.
+		quotient, _ := bits.Mul64(key&mask, reciprocal)
+		slot := key&mask - quotient*total
+		shards[row] = s.shards[min(slot, slot-total)]
 	}
 }

@@ -2,12 +2,11 @@ package sharding
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/chute-ingest/chute/internal/chexpr"
 )
 
-// verifiedRows keeps the query far below the server's default limit of 256 KiB.
 const verifiedRows = 64
 
 // Verify has a server compute the key, and each default and ALIAS behind it, for
@@ -23,10 +22,12 @@ func (k *Key) Verify(ctx context.Context, query func(ctx context.Context, sql st
 		return k.describe(err)
 	}
 	for _, name := range usage.Columns {
-		if c, _ := k.table.Column(name); c.Expression != "" {
-			if _, err := trial.RunDefault(ctx, c, k.table); err != nil {
-				return k.describe(fmt.Errorf("column %s %s %s: %w", c.Name, c.Kind, c.Expression, err))
-			}
+		c, _ := k.table.Column(name)
+		if c.Expression == "" || !c.IsAlias() && !slices.Contains(k.Inputs(), name) {
+			continue
+		}
+		if _, err := trial.RunDefault(ctx, c, k.table); err != nil {
+			return k.describe(err)
 		}
 	}
 	return nil

@@ -46,9 +46,14 @@ func calendarFunctions() []function {
 		part("toHour", takesTime, chtype.UInt8, time.Time.Hour),
 		part("toMinute", takesTime, chtype.UInt8, time.Time.Minute),
 		part("toSecond", takesTime, chtype.UInt8, time.Time.Second),
+		part("toMillisecond", takesTime, chtype.UInt16, func(at time.Time) int { return at.Nanosecond() / int(time.Millisecond) }),
 		part("toYYYYMMDDhhmmss", takesTime, chtype.UInt64, func(at time.Time) int {
 			return date(at)*1000000 + at.Hour()*10000 + at.Minute()*100 + at.Second()
 		}),
+		part("toRelativeMonthNum", takesDateOrTime, chtype.UInt32, func(at time.Time) int { return 12*at.Year() + int(at.Month()) }),
+		{"toRelativeDayNum", takesDateOrTime, 1, 2, func(c *call) *node {
+			return c.fromTime(c.inZone(c.args[0], 1), typeOf(chtype.UInt32), relativeDay)
+		}},
 		{"toDayOfWeek", "a date or time", 1, 1, func(c *call) *node {
 			return c.fromTime(c.args[0], typeOf(chtype.UInt8), func(at time.Time) (uint64, fault) { return uint64(at.Weekday()+6)%7 + 1, noFault })
 		}},
@@ -70,7 +75,7 @@ func calendarFunctions() []function {
 
 // fromTime makes a node from a date or time as the calendar of its zone shows it.
 func (c *call) fromTime(value *node, result *chtype.Type, f func(at time.Time) (uint64, fault)) *node {
-	if !isDate(value.typ) && !isInstant(value.typ) {
+	if value == nil || !isDate(value.typ) && !isInstant(value.typ) {
 		return nil
 	}
 	read := timeReader(value.typ, c.zone(value.typ.Zone))
@@ -82,6 +87,8 @@ func (c *call) fromTime(value *node, result *chtype.Type, f func(at time.Time) (
 		return f(at)
 	}), value)
 }
+
+func relativeDay(at time.Time) (uint64, fault) { return dayAs(typeOf(chtype.Date), dayOf(at)) }
 
 type period struct {
 	unit  string
@@ -158,13 +165,11 @@ func (c *call) startOf(value *node, p period) *node {
 	case "week":
 		return c.startAs(value, date, weekStart(p.count, firstSunday+1))
 	case "day":
-		return c.startAs(value, instant, func(at time.Time) int64 {
-			day := floorDivide(dayOf(at), p.count) * p.count
-			if isSigned(value.typ) {
-				return dayStart(day, zone)
-			}
-			return dayStartSince1970(day, zone)
-		})
+		first := dayStartSince1970
+		if isSigned(value.typ) || isDate(value.typ) && c.takesAnyPeriod() {
+			first = dayStart
+		}
+		return c.startAs(value, instant, func(at time.Time) int64 { return first(floorDivide(dayOf(at), p.count)*p.count, zone) })
 	}
 	step := map[string]int64{"hour": secondsPerHour, "minute": 60, "second": 1}[p.unit] * p.count
 	switch {
@@ -178,16 +183,19 @@ func (c *call) startOf(value *node, p period) *node {
 	return c.startAs(value, instant, func(at time.Time) int64 { return floorDivide(at.Unix(), step) * step })
 }
 
+// takesAnyPeriod marks the functions that have rules of their own around 1970.
+func (c *call) takesAnyPeriod() bool { return c.name == "toStartOfInterval" || c.name == "dateTrunc" }
+
 // startAs gives the start of a period as a Date or DateTime. A time that is absent
 // is 0, so periods that begin before 1970 do occur.
 func (c *call) startAs(value *node, result *chtype.Type, start func(time.Time) int64) *node {
-	w, anyInterval := wordOf(result), c.name == "toStartOfInterval" || c.name == "dateTrunc"
+	w, anyPeriod := wordOf(result), c.takesAnyPeriod()
 	return c.fromTime(value, result, func(at time.Time) (uint64, fault) {
 		first := start(at)
 		switch early := first < 0 || dayOf(at) < 0 && result.Kind == chtype.Date; {
-		case at.Unix() < 0 || at.Unix() > math.MaxUint32, early && anyInterval:
+		case at.Unix() < 0 || at.Unix() > math.MaxUint32, early && anyPeriod:
 			return 0, unsureTime
-		case result.Kind == chtype.Date || !isSigned(value.typ):
+		case result.Kind == chtype.Date || value.typ.Kind != chtype.DateTime64:
 			first = max(first, 0)
 		}
 		return w.wrap(uint64(first)), noFault

@@ -169,7 +169,11 @@ func buildLogical(deciding bool) builder {
 		if t == nil {
 			return nil
 		}
-		return c.finish(&node{typ: nullableIf(anyNullable(c.args), t), args: c.args, ownNulls: true, ownFaults: true,
+		args := c.args
+		if i := slices.IndexFunc(args, func(n *node) bool { return isConstant(n) && !n.nullable && (n.value.words[0] != 0) == deciding }); i >= 0 {
+			args = args[i : i+1] // the server computes no other
+		}
+		return c.finish(&node{typ: nullableIf(anyNullable(c.args), t), args: args, ownNulls: true, ownFaults: true,
 			run: func(out *vector, args []*vector, rows int) {
 				for row := range rows {
 					decided, unknown := false, false

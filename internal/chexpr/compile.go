@@ -71,7 +71,7 @@ func (c *compiler) valueOf(column Column) (*node, error) {
 		value, err = c.invoke(callOf("CAST"), value, constantText(column.Type.String()))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("column %s %s %s: %w", column.Name, column.Kind, column.Expression, err)
+		return nil, column.describe(err)
 	}
 	// CAST keeps the zone of a time, but a column has its own.
 	if t := plain(column.Type).Unwrap(); !sameType(value.typ, t) {
@@ -159,7 +159,7 @@ func (c *compiler) column(column Column) (*node, error) {
 		return nil, fmt.Errorf("column %s has the type %s, which is not supported in an expression", column.Name, column.Type)
 	}
 	value := &node{typ: t.Unwrap(), nullable: t.IsNullable(), source: fromColumn, column: column.Name}
-	if column.Kind == aliasKind {
+	if column.IsAlias() {
 		c.columns[column.Name] = nil
 		var err error
 		if value, err = c.valueOf(column); err != nil {
@@ -175,7 +175,9 @@ func canHold(t *chtype.Type) bool {
 	if t.Kind == chtype.Tuple && len(t.Elems) == 0 || t.Kind == chtype.Nullable && len(t.Elems[0].Elems) > 0 {
 		return false
 	}
-	return !isKind(t, chtype.Other, chtype.Nested, chtype.Nothing) && every(t.Elems, canHold)
+	known := isNumber(t) || isWideInteger(t) || isString(t) || isEnum(t) || isDate(t) || isInstant(t) ||
+		isKind(t, chtype.UUID, chtype.IPv4, chtype.IPv6, chtype.Decimal, chtype.Nullable, chtype.Array, chtype.Map, chtype.Tuple)
+	return known && t.Text == "" && every(t.Elems, canHold) // a geometric type has a Text
 }
 
 // numberLiteral gives an integer the smallest type that holds it.

@@ -39,11 +39,15 @@ func buildMultiIf(c *call) *node {
 	if t == nil || len(c.args)%2 == 0 || !every(conditions, func(n *node) bool { return isKind(n.typ, chtype.UInt8, chtype.Bool) }) {
 		return nil
 	}
+	if t.IsNullable() && slices.ContainsFunc(conditions, isConstant) {
+		return nil // the server may drop a branch, and its type with it
+	}
 	return c.finish(&node{typ: t, args: slices.Concat(conditions, values), ownNulls: true, ownFaults: true,
 		run: func(out *vector, args []*vector, rows int) {
 			for row := range rows {
 				taken := 0
-				for ; taken < count && args[taken].faults.at(row) == noFault && !isTrue(args[taken], row); taken++ {
+				for taken < count && args[taken].faults.at(row) == noFault && !isTrue(args[taken], row) {
+					taken++
 				}
 				out.appendRow(args[count+taken], row)
 				out.fail(row, args[count+taken].faults.at(row))

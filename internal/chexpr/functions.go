@@ -75,7 +75,7 @@ func numberFunctions() []function {
 	const integers = "two integers; one may be an IPv4"
 	return []function{
 		{"plus", "two numbers; or a Date, Date32, DateTime or IPv4, and an integer", 2, 2, buildArithmetic('+')},
-		{"minus", "as plus; or two Dates, or two DateTimes", 2, 2, buildArithmetic('-')},
+		{"minus", "what plus takes; or two Dates, or two DateTimes", 2, 2, buildArithmetic('-')},
 		{"multiply", "two numbers; or a Decimal or IPv4, and an integer", 2, 2, buildArithmetic('*')},
 		{"divide", "two numbers", 2, 2, buildDivide},
 		{"modulo", "an integer, UInt128, UInt256, Date, DateTime or IPv4, and an integer", 2, 2, buildModulo},
@@ -136,6 +136,8 @@ func conversionFunctions() []function {
 		{"CAST", "a value that the table of conversions allows, and a constant type", 2, 2, buildCast},
 		{"toString", "a value that the table of conversions allows, and for a time a constant zone if wanted", 1, 2, buildToString},
 		{"toFixedString", "a string and a constant length", 2, 2, buildToFixedString},
+		{"toDecimal32", "an integer and a constant scale", 2, 2, buildToDecimal(9)},
+		{"toDecimal64", "an integer and a constant scale", 2, 2, buildToDecimal(18)},
 		{"defaultValueOfTypeName", "a constant type without Enum or Date32", 1, 1, buildZeroOfType},
 		{"reinterpret", raw + ", and one of those as a constant type", 2, 2, buildReinterpret},
 	}
@@ -195,9 +197,9 @@ func timeFunctions() []function {
 		{"toDate", toDay, 1, 2, buildToDate(chtype.Date)},
 		{"toDate32", toDay, 1, 2, buildToDate(chtype.Date32)},
 		{"toDateTime", "a value that the table of conversions allows, and a constant zone if wanted", 1, 2, buildToDateTime},
-		{"toDateTime64", "as toDateTime, with a constant precision before the zone", 2, 3, buildToDateTime64},
+		{"toDateTime64", "what toDateTime takes, with a constant precision before the zone", 2, 3, buildToDateTime64},
 		{"toTimezone", "a DateTime or DateTime64, and a constant zone", 2, 2, buildToTimezone},
-		{"toUnixTimestamp", "a DateTime or DateTime64", 1, 1, buildToUnixTimestamp},
+		{"toUnixTimestamp", "a date or time", 1, 1, buildToUnixTimestamp},
 		{"fromUnixTimestamp", "an integer", 1, 1, buildFromUnixTimestamp},
 	}
 	for i, unit := range []string{"Second", "Milli", "Micro", "Nano"} {

@@ -36,8 +36,8 @@ func (h *hasher) build(c *call) *node {
 	if h.width == 16 {
 		return c.apply(fixedString(16), h.hashRows, c.args...)
 	}
-	if h.numbersAsIntegers && c.allArgs(isPlainNumber) {
-		return c.apply(typeOf(chtype.UInt64), h.hashNumbers, c.args...)
+	if c.name == "cityHash64" && c.allArgs(isPlainNumber) {
+		return c.apply(typeOf(chtype.UInt64), cityHashNumbers, c.args...)
 	}
 	return c.apply(integerType(false, h.width), h.hashRows, c.args...)
 }
@@ -47,8 +47,8 @@ func isPlainNumber(t *chtype.Type) bool {
 	return t.Width() <= 8 && t.Width() > 0 && !isKind(t, chtype.FixedString, chtype.Decimal, chtype.DateTime64)
 }
 
-// hashNumbers is hashRows for the commonest keys, a column at a time.
-func (h *hasher) hashNumbers(out *vector, args []*vector, rows int) {
+// cityHashNumbers is hashRows for the commonest keys, a column at a time.
+func cityHashNumbers(out *vector, args []*vector, rows int) {
 	hashes, w := out.makeWords(rows), wordOf(args[0].typ)
 	for row, x := range args[0].words[:rows] {
 		hashes[row] = intHash64(w.bits(x))
@@ -56,7 +56,7 @@ func (h *hasher) hashNumbers(out *vector, args []*vector, rows int) {
 	for _, arg := range args[1:] {
 		w = wordOf(arg.typ)
 		for row, x := range arg.words[:rows] {
-			hashes[row] = h.mix(hashes[row], intHash64(w.bits(x)))
+			hashes[row] = mixCity(hashes[row], intHash64(w.bits(x)))
 		}
 	}
 }
@@ -142,11 +142,14 @@ func (s *hashState) addValue(v *vector, row int) {
 			s.add(digest{low: intHash32(count)})
 		}
 		for item := items.from; item < items.to; item++ {
-			inner := hashState{hasher: s.hasher, out: s.out, row: s.row}
+			outer := s.sum // an item is hashed by itself first
+			s.started = false
 			for _, elem := range v.elems {
-				inner.addElement(elem, item)
+				s.addElement(elem, item)
 			}
-			s.add(inner.sum)
+			inner := s.sum
+			s.sum = outer
+			s.add(inner)
 		}
 	}
 }

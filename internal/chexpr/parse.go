@@ -3,6 +3,7 @@ package chexpr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/AfterShip/clickhouse-sql-parser/parser"
@@ -259,7 +260,7 @@ func (r *reader) binary(e *parser.BinaryOperation) *syntax {
 	call := r.call(function, e.LeftExpr, e.RightExpr)
 	if left, chained := e.LeftExpr.(*parser.BinaryOperation); chained && left.Operation == e.Operation &&
 		call.args[0].text == function && (function == "and" || function == "or" || function == "concat") {
-		call.args = append(call.args[0].args, call.args[1])
+		call.args = slices.Concat(call.args[0].args, call.args[1:])
 	}
 	return call
 }

@@ -5,6 +5,7 @@
 package chexpr
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,7 +21,12 @@ type Column struct {
 	Expression string
 }
 
-const aliasKind = "ALIAS"
+// IsAlias reports whether the column is computed on reading, and never written.
+func (c Column) IsAlias() bool { return c.Kind == "ALIAS" }
+
+func (c Column) describe(err error) error {
+	return fmt.Errorf("column %s %s %.200s: %w", c.Name, c.Kind, c.Expression, err)
+}
 
 // Table is what an expression may refer to.
 type Table struct {

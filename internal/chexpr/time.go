@@ -121,6 +121,8 @@ func (c *call) timeConversion(from, to *chtype.Type) kernel {
 			switch {
 			case why != noFault:
 				return 0, why
+			case int64(x) < 0 && at.Nanosecond() > 0 && dayOf(at.Add(time.Second)) != dayOf(at): // the server may round it up
+				return 0, unsureTime
 			case to.Kind == chtype.Date && from.Kind == chtype.DateTime:
 				return uint64(max(dayOf(at), 0)), noFault
 			}
@@ -212,10 +214,12 @@ func buildFromUnixTimestamp(c *call) *node {
 }
 
 func buildToUnixTimestamp(c *call) *node {
-	if !c.allArgs(isInstant) {
-		return nil
+	result := typeOf(chtype.UInt32)
+	if c.allArgs(isInstant) {
+		return c.convert(c.args[0], result)
 	}
-	return c.convert(c.args[0], typeOf(chtype.UInt32))
+	// A date begins in UTC here, whatever the server's zone is.
+	return c.fromTime(c.args[0], result, func(at time.Time) (uint64, fault) { return instantAs(result, at) })
 }
 
 func buildToTicks(scale int) builder {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Limits on an expression. The server's own defaults are 256 KiB and 1,000 parser levels.
+// Limits on an expression. The server's defaults are 256 KiB for a query, and 1,000 levels of its parser.
 const (
 	maxLength = 256 << 10
 	maxDepth  = 250

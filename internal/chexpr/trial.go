@@ -2,8 +2,10 @@ package chexpr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,37 +23,57 @@ type Trial struct {
 	Rows  int
 	// Refused, if it is set, is given a SELECT for a row that fails because the
 	// server is expected to throw, once for each cause. Such rows are not compared.
+	// Only a trial with Refused may make Query fail while all is well.
 	Refused func(sql, cause string)
 }
 
 // Run compares an expression, and returns over how many rows. Columns take
-// made-up values whatever their defaults are, random functions do too, and the
-// clock stands still.
+// made-up values whatever their defaults are, and so do random functions
+// and the clock.
 func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	s, err := newSubject(sql, table)
 	if err != nil {
 		return 0, err
 	}
-	ours, err := s.evaluate(t.Seed, t.Rows)
-	if err != nil {
+	if err := s.evaluate(t.Seed, t.Rows); err != nil {
 		return 0, err
 	}
-	var rows []int
+	var clean, spared []int
 	reported := map[fault]bool{}
 	for row := range t.Rows {
-		if why := ours.faults.at(row); why == noFault {
-			rows = append(rows, row)
-		} else if t.Refused != nil && serverThrows(why) && !reported[why] {
+		switch why := s.result().faults.at(row); {
+		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.out.faults.at(row) != noFault }):
+			clean = append(clean, row)
+		case why == noFault:
+			spared = append(spared, row)
+		case t.Refused != nil && serverThrows(why) && !reported[why]:
 			reported[why] = true
 			t.Refused(s.query(s.outcome(), []int{row}), cause(why))
 		}
 	}
+	// A spared row fails only in a branch that it does not take. The server computes a few
+	// functions there too, and throws; that misplaces nothing, so it must not stop a start.
+	if t.Refused != nil && len(spared) > 0 {
+		if rows, err := s.compare(ctx, t, slices.Concat(spared, clean)); !errors.Is(err, errNoAnswer) {
+			return rows, err
+		}
+	}
+	return s.compare(ctx, t, clean)
+}
+
+var errNoAnswer = errors.New("asking the server to compute it for made-up rows")
+
+func (s *subject) compare(ctx context.Context, t Trial, rows []int) (int, error) {
 	if len(rows) == 0 {
 		return 0, nil
 	}
-	theirs, err := t.Query(ctx, s.query(s.outcome(), rows))
+	query := s.query(s.outcome(), rows)
+	if len(query) > maxLength && len(rows) > 1 {
+		return s.compare(ctx, t, rows[:len(rows)/2])
+	}
+	theirs, err := t.Query(ctx, query)
 	if err != nil {
-		return 0, fmt.Errorf("asking the server to compute it for made-up rows: %.400w", err)
+		return 0, fmt.Errorf("%w: %.400w", errNoAnswer, err)
 	}
 	if len(theirs) != len(rows) || len(theirs[0]) != 2 {
 		return 0, fmt.Errorf("the server answered %d made-up rows with %d", len(rows), len(theirs))
@@ -60,7 +82,7 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 		return 0, fmt.Errorf("chute gives it the type %s, but the server %s", s.typ, theirs[0][0])
 	}
 	for i, row := range rows {
-		if got := printed(ours, row); got != theirs[i][1] {
+		if got := printed(s.result(), row); got != theirs[i][1] {
 			return 0, s.difference(ctx, t, row, got, theirs[i][1])
 		}
 	}
@@ -69,7 +91,11 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 
 // RunDefault is Run for the expression of a column, converted to the column's type.
 func (t Trial) RunDefault(ctx context.Context, c Column, table Table) (int, error) {
-	return t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(plain(c.Type).String(), '\'')), table)
+	rows, err := t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(plain(c.Type).String(), '\'')), table)
+	if err != nil {
+		return 0, c.describe(err)
+	}
+	return rows, nil
 }
 
 func printed(v *vector, row int) string {
@@ -88,10 +114,11 @@ type subject struct {
 	typ   *chtype.Type
 	table Table
 	// probe is an integer that stands for the value: itself, or its hash.
-	probe   string
-	program *Program
-	columns []Column // all that it names: the server wants them even where their values play no part
-	values  []*vector
+	probe     string
+	program   *Program
+	evaluator *Evaluator
+	columns   []Column // all that it names: the server wants them even where their values play no part
+	values    []*vector
 }
 
 func newSubject(sql string, table Table) (*subject, error) {
@@ -99,11 +126,13 @@ func newSubject(sql string, table Table) (*subject, error) {
 	for _, c := range table.Columns {
 		s.table.Columns = append(s.table.Columns, Column{Name: c.Name, Type: c.Type})
 	}
-	pinned, err := PinClock(sql, time.Date(2024, time.December, 31, 22, 59, 58, 987654321, time.UTC))
+	const clock = "value of the clock"
+	s.table.Columns = append(s.table.Columns, Column{Name: clock, Type: buildClock(nil).typ})
+	timeless, err := expandClock(sql, quote(clock, '`'))
 	if err != nil {
 		return nil, err
 	}
-	if s.sql, err = s.randomAsColumns(pinned); err != nil {
+	if s.sql, err = s.randomAsColumns(timeless); err != nil {
 		return nil, err
 	}
 	if s.program, err = Compile(s.sql, s.table); err != nil {
@@ -142,13 +171,15 @@ func (s *subject) randomAsColumns(sql string) (string, error) {
 			return "", 0 // compiling the whole reports it
 		}
 		name := "value of " + strings.ReplaceAll(text, ".", " ")
-		s.table.Columns = append(s.table.Columns, Column{Name: name, Type: drawn.Type()})
+		if _, known := s.table.Column(name); !known {
+			s.table.Columns = append(s.table.Columns, Column{Name: name, Type: drawn.Type()})
+		}
 		return quote(name, '`'), end + 1 - i
 	}), nil
 }
 
-// evaluate makes up the rows, and takes them through a block as real ones go.
-func (s *subject) evaluate(seed uint64, rows int) (*vector, error) {
+// makeUp fills values, and returns them in a block, which is how real rows arrive.
+func (s *subject) makeUp(seed uint64, rows int) ([]column.Spec, *column.Block, error) {
 	zones := &call{compiler: newCompiler(s.table, "")}
 	source := sampler{rand.New(rand.NewPCG(seed, 0)), zones.zone}
 	var specs []column.Spec
@@ -157,7 +188,7 @@ func (s *subject) evaluate(seed uint64, rows int) (*vector, error) {
 	}
 	block, err := column.NewBlock(append(specs, column.Spec{Name: "row", Type: typeOf(chtype.UInt8)})) // a block needs a column
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i, spec := range specs {
 		t := plain(spec.Type)
@@ -170,12 +201,22 @@ func (s *subject) evaluate(seed uint64, rows int) (*vector, error) {
 	for range rows {
 		block.Columns[len(specs)].AppendZero()
 	}
-	evaluator, err := s.program.NewEvaluator(specs)
-	if err != nil {
-		return nil, err
-	}
-	return evaluator.Evaluate(block, nil, time.Time{}).values, nil
+	return specs, block, nil
 }
+
+func (s *subject) evaluate(seed uint64, rows int) error {
+	specs, block, err := s.makeUp(seed, rows)
+	if err != nil {
+		return err
+	}
+	if s.evaluator, err = s.program.NewEvaluator(specs); err != nil {
+		return err
+	}
+	s.evaluator.Evaluate(block, nil, time.Time{})
+	return nil
+}
+
+func (s *subject) result() *vector { return s.evaluator.steps[len(s.evaluator.steps)-1].out }
 
 func (s *subject) outcome() string {
 	return fmt.Sprintf("toString(materialize(toTypeName(%s))), CAST(ifNull(toString(%s), 'NULL'), 'String')", s.sql, s.probe)

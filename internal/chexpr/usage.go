@@ -33,7 +33,7 @@ func Analyze(sql string, t Table) (Usage, error) {
 		seen[column.Name] = true
 		named, err := usage.read(column.Expression, t)
 		if err != nil {
-			return Usage{}, fmt.Errorf("column %s: %w", column.Name, err)
+			return Usage{}, column.describe(err)
 		}
 		pending = append(pending, named...)
 	}

@@ -147,7 +147,6 @@ func (c *replicaCase) holderReturns() {
 	}
 }
 
-// The followers' fetches hang on the frozen holder until the servers' own timeout.
 func (c *replicaCase) holderFreezes() {
 	c.stopOnlyHolder((*testcluster.Node).Freeze)
 	c.cluster.Nodes[0].Thaw()

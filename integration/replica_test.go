@@ -75,6 +75,8 @@ func TestOneShardOfThreeReplicas(t *testing.T) {
 		Replicas: 3, Keeper: testcluster.SharedKeeper, Proxied: true,
 		Layouts: []testcluster.Layout{{Name: "pair", Nodes: [][]int{{0, 1}}}},
 		Users:   []testcluster.User{bare.leastUser(false), viewed.leastUser(true), denied.userWithoutInsert()},
+		// A fetch from a frozen replica holds its block's quorum open, by default for 30 s.
+		ServerXML: "<replicated_fetches_http_receive_timeout>5</replicated_fetches_http_receive_timeout>",
 	})}
 
 	// These go around the proxies, and touch nothing but their own tables.
@@ -107,9 +109,7 @@ func TestOneShardOfThreeReplicas(t *testing.T) {
 	steps.run("the writer freezes and thaws", (*replicaCase).writerFreezes)
 	steps.run("the only holder of a part dies and returns", (*replicaCase).holderReturns)
 	steps.run("the only holder of a part is dropped", (*replicaCase).holderIsDropped)
-	if fullSize() {
-		steps.run("the only holder of a part freezes and thaws", (*replicaCase).holderFreezes)
-	}
+	steps.run("the only holder of a part freezes and thaws", (*replicaCase).holderFreezes)
 	steps.run("ZooKeeper stops for 5 s in every 15", (*replicaCase).keeperFlaps)
 }
 

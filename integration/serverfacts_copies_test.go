@@ -72,7 +72,9 @@ func (f serverFact) duplicateWithQuorumProvesNothing() {
 		}
 	})
 	defer retry.Wait()
-	f.await("the retry to find the token", func() bool { return f.insertsOn(other, "(ProfileEvents['DuplicatedInsertedBlocks'] > 0 OR elapsed > 10)") == "1" })
+	f.await("the retry to find the token", func() bool {
+		return f.insertsOn(other, "(ProfileEvents['DuplicatedInsertedBlocks'] > 0 OR elapsed > 10)") == "1"
+	})
 	for _, node := range f.cluster.Nodes[1:] {
 		f.on(node, "SYSTEM START FETCHES @.local")
 	}

@@ -81,7 +81,7 @@ func TestAFrozenPeerHoldsABlockUpOnlyUntilKeeperNotices(t *testing.T) {
 
 func TestADuplicateIsTrustedOnlyAfterSyncAndASecondSend(t *testing.T) {
 	inWorld(t, 3, nil, func(w *world) {
-		w.change("a", func(r *fakeReplica) { w.tokens["b1-0"] = true })
+		w.change("a", func(*fakeReplica) { w.tokens["b1-0"] = true })
 		w.fail("a", "sync", serverError(proto.ErrTimeoutExceeded))
 		done := w.begin(w.newBlock())
 		w.waits(done, "only copy")
@@ -96,7 +96,7 @@ func TestADuplicateIsCheckedAgainIfAReplicaWentInactive(t *testing.T) {
 	inWorld(t, 3, nil, func(w *world) {
 		w.change("a", func(r *fakeReplica) {
 			w.tokens["b1-0"] = true
-			r.hooks["sync"] = func() error { w.replicas["c"].inactive = true; return nil }
+			r.hooks["sync"] = passing(func() { w.replicas["c"].inactive = true })
 		})
 		w.write()
 		w.expectSent(true, "a b1-0 auto", "a b1-0 auto", "a b1-0 auto", "a b1-0 auto")
@@ -114,7 +114,7 @@ func TestABlockWhosePartsAreLostOneByOneTakesOneNewToken(t *testing.T) {
 				}
 				return nil
 			}
-			w.replicas["b"].hooks["sync"] = func() error { w.lost = 3; return nil }
+			w.replicas["b"].hooks["sync"] = passing(func() { w.lost = 3 })
 		})
 		w.write()
 		w.expectSent(true, "a b1-0 0", "a b1-3 0")
@@ -127,13 +127,13 @@ func TestABlockWhosePartsAreLostOneByOneTakesOneNewToken(t *testing.T) {
 func TestALostPartBringsANewTokenOnlyWhereItCouldBeTheBlocks(t *testing.T) {
 	inWorld(t, 2, nil, func(w *world) {
 		// The peer's SYNC has returned by giving a part up.
-		w.change("b", func(r *fakeReplica) { r.hooks["sync"] = once(func() error { w.lost++; return nil }) })
+		w.change("b", func(r *fakeReplica) { r.hooks["sync"] = once(passing(func() { w.lost++ })) })
 		w.write()
 		w.expectSent(true, "a b1-0 0", "a b1-1 0")
 
 		// The writer has just stored the block, and gives up a part of the dropped peer.
 		w.change("b", func(r *fakeReplica) { r.inactive = true })
-		w.change("a", func(r *fakeReplica) { r.hooks["answer"] = once(func() error { w.lost++; return nil }) })
+		w.change("a", func(r *fakeReplica) { r.hooks["answer"] = once(passing(func() { w.lost++ })) })
 		w.write()
 		w.expectSent(true, "a b2-1 0")
 	})

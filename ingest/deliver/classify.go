@@ -33,7 +33,7 @@ var (
 	errTooFewCopies = errors.New("fewer replicas than min_copies can hold the block")
 )
 
-const violatedConstraint proto.Error = 469
+const errViolatedConstraint proto.Error = 469
 
 func classify(err error) class {
 	switch {
@@ -51,7 +51,7 @@ func classify(err error) class {
 		return tryAnother
 	case proto.ErrTooLessLiveReplicas, proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrTooManyParts, proto.ErrTimeoutExceeded:
 		return wait
-	case violatedConstraint:
+	case errViolatedConstraint:
 		return badRows
 	default:
 		return needsOperator

@@ -267,6 +267,11 @@ func (n *fakeNode) Probe(ctx context.Context) error {
 
 func (n *fakeNode) Close() { n.w.change(n.name, func(*fakeReplica) { n.w.open-- }) }
 
+// passing returns a hook that lets the call go on.
+func passing(effect func()) func() error {
+	return func() error { effect(); return nil }
+}
+
 // once returns a hook that has its effect on the first call only.
 func once(effect func() error) func() error {
 	done := false

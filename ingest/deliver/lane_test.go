@@ -19,7 +19,7 @@ func TestFallbackIsBoundedAndEndsWhenTheWriterReturns(t *testing.T) {
 		"killed": func(r *fakeReplica, on bool) { r.down, r.restarts = on, r.restarts+1 },
 		"frozen": func(r *fakeReplica, on bool) { r.frozen = on },
 		"frozen after the data": func(r *fakeReplica, on bool) {
-			r.frozen, r.hooks["data"] = false, func() error { r.frozen = on; return nil }
+			r.frozen, r.hooks["data"] = false, passing(func() { r.frozen = on })
 		},
 		"read-only": func(r *fakeReplica, on bool) {
 			if clear(r.hooks); on {

@@ -56,7 +56,7 @@ func mayQuoteRows(code int) bool {
 	case proto.ErrTableIsReadOnly, proto.ErrTooManyParts, proto.ErrTooLessLiveReplicas,
 		proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrUnknownStatusOfInsert, proto.ErrKeeperException,
 		proto.ErrMemoryLimitExceeded, proto.ErrNotEnoughSpace, proto.ErrUnknownTable,
-		proto.ErrTimeoutExceeded, proto.ErrSocketTimeout, proto.ErrNetworkError, accessDenied,
+		proto.ErrTimeoutExceeded, proto.ErrSocketTimeout, proto.ErrNetworkError, errAccessDenied,
 		proto.ErrNoZookeeper, proto.ErrTooManySimultaneousQueries, proto.ErrQueryWasCancelled:
 		return false
 	default:
@@ -64,7 +64,7 @@ func mayQuoteRows(code int) bool {
 	}
 }
 
-const accessDenied proto.Error = 497
+const errAccessDenied proto.Error = 497
 
 // gate is a block's first column, and holds the block back until check passes.
 // ch-go offers no other hook between the header and the data.

@@ -1,6 +1,10 @@
 package column
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/chute-ingest/chute/internal/chtype"
+)
 
 // tupleMark is what the server sends for a row of Tuple().
 const tupleMark = '0'
@@ -74,9 +78,14 @@ func (c *Column) AppendZero() {
 	switch {
 	case c.hasBlank:
 		c.put(uint64(c.blank))
+	case c.kind == chtype.JSON:
+		c.data = append(append(c.data, byte(len(c.zero))), c.zero...)
+		c.ends = append(c.ends, len(c.data))
 	case c.layout == stringLayout:
 		c.data = append(c.data, 0)
 		c.ends = append(c.ends, len(c.data))
+	case c.layout == variantLayout:
+		c.data, c.ends = append(c.data, noMember), append(c.ends, 0)
 	case c.layout == dictionaryLayout:
 		c.AppendRaw(c.zero)
 		c.blank, c.hasBlank = c.key(c.Rows()-1), true
@@ -103,9 +112,9 @@ func (c *Column) AppendAbsent() {
 	}
 }
 
-// AppendNull appends an explicit null: NULL if the column is nullable, else an absent row.
+// AppendNull appends an explicit null: NULL if the column can hold one, else an absent row.
 func (c *Column) AppendNull() {
-	if !c.nullable {
+	if !c.nullable && c.layout != variantLayout {
 		c.AppendAbsent()
 		return
 	}

@@ -53,7 +53,14 @@ func New(spec Spec) (*Column, error) {
 	if spec.Zone == nil {
 		spec.Zone = time.UTC
 	}
-	c, err := build(spec.Type, spec.Zone)
+	r, err := newReading(spec)
+	var c *Column
+	if err == nil {
+		c, err = build(spec.Type, r)
+	}
+	if err == nil && (spec.TimeUnit != "" || spec.TimeLayout != "") && !c.holdsTimes() {
+		err = errors.New("a unit or a layout is stated, but the type holds no date or time")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("column %q of type %s: %w", spec.Name, spec.Type, err)
 	}
@@ -94,6 +101,14 @@ func (c *Column) ZeroSize() int {
 			size += elem.ZeroSize()
 		}
 	}
+	if c.layout == variantLayout {
+		for _, member := range c.elems {
+			size = max(size, member.ZeroSize()+10)
+		}
+	}
+	if c.kind == chtype.QBit {
+		size += c.Type.Unwrap().Length * c.elems[0].size
+	}
 	return size
 }
 
@@ -109,7 +124,7 @@ func (b *Block) footprint() footprint {
 
 func (c *Column) measure(f *footprint) {
 	f.used += len(c.data) + len(c.nulls) + 8*len(c.ends)
-	f.held += cap(c.data) + cap(c.nulls) + 8*cap(c.ends) + 4*cap(c.picks)
+	f.held += cap(c.data) + cap(c.nulls) + 8*cap(c.ends) + 4*cap(c.picks) + cap(c.encoded)
 	if d := c.dict; d != nil {
 		f.held += 4*(cap(d.slots)+cap(d.firstRows)) + 24*cap(d.prints)
 		f.used += 28 * len(d.prints)

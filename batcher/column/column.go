@@ -3,7 +3,6 @@ package column
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
@@ -18,6 +17,7 @@ const (
 	dictionaryLayout               // data: keys of width bytes into dict
 	arrayLayout                    // data: where each row ends in elems, in 8 bytes
 	tupleLayout                    // data: a byte a row, which only Tuple() sends
+	variantLayout                  // data: which of elems has the row, or noMember; ends: as which of its rows
 )
 
 // Column is a column of any type. Nullable, LowCardinality and
@@ -41,11 +41,14 @@ type Column struct {
 	// Type is the type as declared.
 	Type *chtype.Type
 
-	size  int // of a value in bytes; 0 for strings and containers
-	elems []*Column
-	zero  []byte   // the value of a row that has none
-	picks []uint32 // scratch of AppendRows
-	spare *Column  // scratch of FillAbsent
+	size    int // of a value in bytes; 0 for strings and containers
+	elems   []*Column
+	order   []int     // in which the members of a Variant are tried
+	paths   []*Column // of a JSON
+	zero    []byte    // the value of a row that has none
+	picks   []uint32  // scratch of AppendRows
+	encoded []byte    // scratch of AppendTyped
+	spare   *Column   // scratch of FillAbsent
 }
 
 // storage is the part of a column that holds its rows.
@@ -58,43 +61,7 @@ type storage struct {
 	ends     []int
 	nulls    []byte // a byte a row, if nullable and without a dictionary
 	dict     *dictionary
-}
-
-// build makes a column without a name.
-func build(t *chtype.Type, zone *time.Location) (*Column, error) {
-	value := t.Unwrap()
-	c := newPlain(value)
-	c.Type, c.nullable = t, t.IsNullable()
-	elems := value.Elems
-	switch value.Kind {
-	case chtype.Other, chtype.Nothing:
-		return nil, fmt.Errorf("%s is not supported", value)
-	case chtype.Nested:
-		elems = []*chtype.Type{{Kind: chtype.Tuple, Elems: elems, Names: value.Names}}
-	case chtype.DateTime, chtype.DateTime64:
-		if value.Zone != "" {
-			var err error
-			if zone, err = time.LoadLocation(value.Zone); err != nil {
-				return nil, err
-			}
-		}
-	default:
-	}
-	c.conversion = newConversion(value, zone)
-	for _, elem := range elems {
-		inner, err := build(elem, zone)
-		if err != nil {
-			return nil, err
-		}
-		c.elems = append(c.elems, inner)
-	}
-	if t.IsLowCardinality() {
-		if c.layout != fixedLayout && c.layout != stringLayout {
-			return nil, fmt.Errorf("LowCardinality cannot hold %s", value)
-		}
-		c.useDictionary()
-	}
-	return c, nil
+	counts   []int // of the complete rows that each member of a Variant has
 }
 
 // newPlain makes a column of an unwrapped type, without the columns inside it.
@@ -104,7 +71,11 @@ func newPlain(t *chtype.Type) *Column {
 	switch t.Kind {
 	case chtype.String:
 		c.layout = stringLayout
-	case chtype.Array, chtype.Map, chtype.Nested:
+	case chtype.JSON:
+		c.layout, c.zero = stringLayout, []byte("{}")
+	case chtype.Variant, chtype.Dynamic:
+		c.layout, c.width = variantLayout, 1
+	case chtype.Array, chtype.Map, chtype.Nested, chtype.QBit:
 		c.layout, c.width = arrayLayout, 8
 	case chtype.Tuple:
 		c.layout, c.width = tupleLayout, 1
@@ -141,6 +112,8 @@ func (c *Column) AbsentRows() int {
 // IsNull reports whether a row is NULL. The value of such a row is the type's zero.
 func (c *Column) IsNull(row int) bool {
 	switch {
+	case c.layout == variantLayout:
+		return c.data[row] == noMember
 	case !c.nullable:
 		return false
 	case c.layout == dictionaryLayout:
@@ -149,8 +122,8 @@ func (c *Column) IsNull(row int) bool {
 	return c.nulls[row] != 0
 }
 
-// Raw returns a row of any column but an Array, Map or Tuple: the bytes of a
-// String, else the value as the server holds it in memory (little-endian; a UUID
+// Raw returns a row of any column but a container, Variant or Dynamic: the bytes of a
+// String or JSON, else the value as the server holds it in memory (little-endian; a UUID
 // as two such halves; IPv6 in network order). It is valid until the column changes.
 func (c *Column) Raw(row int) []byte {
 	switch c.layout {
@@ -177,7 +150,7 @@ func (c *Column) Fixed() ([]byte, bool) {
 }
 
 // Elems returns the columns inside: the items of an Array, the keys and the values
-// of a Map, the elements of a Tuple, or the one Tuple of a Nested.
+// of a Map, the elements of a Tuple, the one Tuple of a Nested, or the members of a Variant.
 func (c *Column) Elems() []*Column { return c.elems }
 
 // Span returns which rows of Elems make up a row of an Array, Map or Nested.
@@ -207,6 +180,8 @@ func (c *Column) Truncate(rows int) {
 	switch c.layout {
 	case stringLayout:
 		c.data, c.ends = c.data[:c.stringStart(rows)], c.ends[:rows]
+	case variantLayout:
+		c.forgetMembersFrom(rows)
 	case arrayLayout:
 		inner = c.arrayStart(rows)
 		fallthrough
@@ -222,7 +197,10 @@ func (c *Column) Truncate(rows int) {
 	} else if c.nullable {
 		c.nulls = c.nulls[:rows]
 	}
-	for _, elem := range c.elems {
+	for i, elem := range c.elems {
+		if c.layout == variantLayout {
+			inner = c.counts[i]
+		}
 		elem.Truncate(inner)
 	}
 	if c.Absent != nil {

@@ -238,8 +238,8 @@ func TestBlockAccountsForItsMemory(t *testing.T) {
 }
 
 func TestUnsupportedTypesAreAllNamed(t *testing.T) {
-	_, err := column.NewBlock([]column.Spec{specOf(t, "Array(JSON)"), specOf(t, "Int8"), specOf(t, "DateTime('Mars/Olympus')")})
-	for _, want := range []string{`column "v" of type Array(JSON): JSON is not supported`, "unknown time zone Mars/Olympus"} {
+	_, err := column.NewBlock([]column.Spec{specOf(t, "Array(AggregateFunction(count))"), specOf(t, "Int8"), specOf(t, "DateTime('Mars/Olympus')")})
+	for _, want := range []string{`column "v" of type Array(AggregateFunction(count)): AggregateFunction(count) is not supported`, "unknown time zone Mars/Olympus"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v lacks %s", err, want)
 		}

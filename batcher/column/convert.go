@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
 )
@@ -41,6 +40,8 @@ type conversion struct {
 	scale              int
 
 	calendar
+	// picky is set inside a Variant: a value that another member suits better is refused.
+	picky bool
 
 	members []chtype.Member
 	symbols *dictionary // keys are indexes of members
@@ -48,10 +49,10 @@ type conversion struct {
 	cell [32]byte // a value on its way in
 }
 
-func newConversion(t *chtype.Type, zone *time.Location) conversion {
-	v := conversion{scale: t.Scale, calendar: newCalendar(t, zone), members: t.Members}
+func newConversion(t *chtype.Type, r reading) conversion {
+	v := conversion{scale: t.Scale, calendar: newCalendar(t, r), picky: r.picky, members: t.Members}
 	switch {
-	case t.Kind.IsSigned():
+	case t.Kind.IsSigned(), t.Kind == chtype.Interval:
 		v.most, v.mostNegative = lowBits(8*t.Width()-1), lowBits(8*t.Width()-1)
 		v.mostNegative.mulAdd(1, 1)
 	case t.Kind.IsInteger():
@@ -63,7 +64,7 @@ func newConversion(t *chtype.Type, zone *time.Location) conversion {
 		v.mostNegative = v.most
 	case t.Kind == chtype.Bool:
 		v.most = lowBits(1)
-	case t.Kind == chtype.IPv4:
+	case t.Kind == chtype.IPv4 && !r.picky:
 		v.most = lowBits(32)
 	case t.Members != nil:
 		v.symbols = newDictionary(&chtype.Type{Kind: chtype.String}, false)
@@ -83,10 +84,20 @@ func (c *Column) AppendText(text []byte) error {
 	case chtype.String:
 		c.AppendRaw(text)
 		return nil
+	case chtype.UInt8, chtype.UInt16, chtype.UInt32, chtype.UInt64, chtype.Int8, chtype.Int16, chtype.Int32, chtype.Int64:
+		var n number
+		if _, rest := n.cutDigits(text); len(rest) == 0 && len(text) > 0 && len(text) <= wordDigits {
+			return c.AppendUint(n.mantissa)
+		}
 	case chtype.FixedString:
 		return c.appendPadded(text)
 	case chtype.Enum8, chtype.Enum16:
 		return c.appendSymbol(text)
+	case chtype.Variant:
+		return c.tryMembers(func(m *Column) error { return m.AppendText(text) })
+	case chtype.Dynamic:
+		c.endDynamic(c.appendGuess(text))
+		return nil
 	default:
 	}
 	if len(text) > 0 && (text[0] <= ' ' || text[len(text)-1] <= ' ') {
@@ -95,13 +106,15 @@ func (c *Column) AppendText(text []byte) error {
 	switch c.kind {
 	case chtype.Date, chtype.Date32, chtype.DateTime, chtype.DateTime64:
 		return c.appendTimeText(text)
+	case chtype.Time, chtype.Time64:
+		return c.appendClockText(text)
 	case chtype.UUID:
 		return c.appendUUID(text)
 	case chtype.IPv4, chtype.IPv6:
 		return c.appendAddress(text)
 	case chtype.Bool:
 		return c.appendBoolText(text)
-	case chtype.Array, chtype.Map, chtype.Tuple, chtype.Nested:
+	case chtype.Array, chtype.Map, chtype.Tuple, chtype.Nested, chtype.QBit, chtype.JSON:
 		return errIsText
 	default:
 		return c.AppendNumber(text)
@@ -113,17 +126,28 @@ func (c *Column) AppendText(text []byte) error {
 func (c *Column) AppendNumber(text []byte) error {
 	switch c.kind {
 	case chtype.String, chtype.FixedString:
-		return c.AppendText(text)
-	case chtype.Float32, chtype.Float64:
+		return c.appendSpelled(text, errIsNumber)
+	case chtype.Float32, chtype.Float64, chtype.BFloat16:
 		return c.appendFloatText(text)
+	case chtype.Variant:
+		return c.tryMembers(func(m *Column) error { return m.AppendNumber(text) })
+	case chtype.Dynamic:
+		return c.appendDynamicNumber(text)
 	default:
 	}
 	var n number
 	if err := n.parse(text); err != nil {
 		return err
 	}
-	if c.isTime() {
+	switch {
+	case c.picky && c.kind != chtype.Decimal && !n.isPlain():
+		return errFraction
+	case c.timeLayout != nil && c.unit == unstated:
+		return c.appendLaidOut(text)
+	case c.isTime():
 		return c.appendEpochNumber(&n)
+	case c.isClock():
+		return c.appendClockNumber(&n)
 	}
 	magnitude, exact, fits := n.scaled(c.scale)
 	switch {
@@ -155,19 +179,29 @@ func (c *Column) AppendInt(v int64) error {
 
 func (c *Column) appendWhole(negative bool, v uint64) error {
 	switch {
-	case c.isTime():
+	case c.isTime() && c.timeLayout == nil:
 		return c.appendEpoch(negative, v)
-	case c.kind == chtype.String || c.kind == chtype.FixedString:
+	case c.kind == chtype.Variant:
+		return c.tryMembers(func(m *Column) error { return m.appendWhole(negative, v) })
+	case c.kind == chtype.Dynamic:
+		member := int64Member
+		if !negative && v > math.MaxInt64 {
+			member = uint64Member
+		}
+		c.elems[member].AppendBits(uint64(signed(negative, v)))
+		c.endDynamic(member)
+		return nil
+	case c.kind == chtype.String || c.kind == chtype.FixedString || c.isTime() || c.isClock():
 		text := c.cell[:0]
 		if negative {
 			text = append(text, '-')
 		}
-		return c.AppendText(strconv.AppendUint(text, v, 10))
+		return c.AppendNumber(strconv.AppendUint(text, v, 10))
 	case c.kind == chtype.Float64:
 		c.appendFloatBits(negative, math.Float64bits(float64(v)))
 		return nil
-	case c.kind == chtype.Float32:
-		c.appendFloatBits(negative, uint64(math.Float32bits(float32(v))))
+	case c.kind == chtype.Float32 || c.kind == chtype.BFloat16:
+		c.appendFloat32(negative, float32(v))
 		return nil
 	}
 	magnitude := uint256{v}
@@ -203,8 +237,14 @@ func (c *Column) appendMagnitude(negative bool, magnitude uint256) error {
 func (c *Column) AppendBool(v bool) error {
 	switch {
 	case c.kind == chtype.String || c.kind == chtype.FixedString || c.members != nil:
-		return c.AppendText(strconv.AppendBool(c.cell[:0], v))
-	case c.kind != chtype.Bool && !c.kind.IsInteger() && c.kind != chtype.Float32 && c.kind != chtype.Float64:
+		return c.appendSpelled(strconv.AppendBool(c.cell[:0], v), errIsBool)
+	case c.kind == chtype.Variant:
+		return c.tryMembers(func(m *Column) error { return m.AppendBool(v) })
+	case c.kind == chtype.Dynamic:
+		err := c.elems[boolMember].AppendBool(v)
+		c.endDynamic(boolMember)
+		return err
+	case c.kind != chtype.Bool && !c.kind.IsInteger() && !c.isFloat():
 		return errIsBool
 	case v:
 		return c.AppendUint(1)
@@ -212,7 +252,18 @@ func (c *Column) AppendBool(v bool) error {
 	return c.AppendUint(0)
 }
 
+// appendSpelled appends the text of a number or a truth value.
+func (c *Column) appendSpelled(text []byte, refusal error) error {
+	if c.picky && c.kind != chtype.String {
+		return refusal
+	}
+	return c.AppendText(text)
+}
+
 func (c *Column) appendBoolText(text []byte) error {
+	if c.picky {
+		return errIsText
+	}
 	// By turns false and true.
 	for i, word := range [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y", "off", "on"} {
 		if len(text) == len(word) && strings.EqualFold(string(text), word) {
@@ -262,7 +313,7 @@ func (c *Column) appendMember(negative bool, magnitude uint256) error {
 // Refusal words an error of the conversions for people. It does not hold the value.
 func (c *Column) Refusal(err error) string {
 	name := c.kind.String()
-	if c.kind == chtype.Decimal || c.kind == chtype.FixedString || c.kind == chtype.DateTime64 {
+	if c.kind == chtype.Decimal || c.kind == chtype.FixedString || c.kind == chtype.DateTime64 || c.kind == chtype.Time64 {
 		name = c.Type.Unwrap().String()
 	}
 	return "cannot be stored as " + name + ": " + err.Error()

@@ -20,6 +20,8 @@ func (c *Column) AppendRows(src *Column, rows []uint32) {
 		c.gatherKeys(src, rows)
 	case arrayLayout:
 		c.gatherArrays(src, rows)
+	case variantLayout:
+		c.gatherMembers(src, rows)
 	case tupleLayout:
 		gatherFixed(&c.data, src.data, c.width, rows)
 		for i, elem := range c.elems {
@@ -67,7 +69,7 @@ func (c *Column) FillAbsent(values *Column) {
 
 func (c *Column) emptyTwin() *Column {
 	twin := newPlain(c.Type.Unwrap())
-	twin.nullable = c.nullable
+	twin.nullable, twin.counts = c.nullable, make([]int, len(c.counts))
 	if c.dict != nil {
 		twin.useDictionary()
 	}

@@ -29,6 +29,7 @@ type number struct {
 	negative        bool
 	whole, fraction []byte // digits
 	exponent        int
+	hasExponent     bool
 	// mantissa is all the digits as one number, if there are at most wordDigits.
 	mantissa uint64
 }
@@ -48,6 +49,7 @@ func (n *number) parse(text []byte) error {
 	if len(text) == 0 {
 		return nil
 	}
+	n.hasExponent = true
 	negative, digits := cutSign(text[1:])
 	if text[0]|0x20 != 'e' || len(digits) == 0 {
 		return errNotNumber
@@ -63,6 +65,9 @@ func (n *number) parse(text []byte) error {
 	}
 	return nil
 }
+
+// isPlain reports whether the number is written as digits alone, after any sign.
+func (n *number) isPlain() bool { return n.fraction == nil && !n.hasExponent }
 
 func (n *number) digits() int { return len(n.whole) + len(n.fraction) }
 
@@ -119,18 +124,18 @@ func (c *Column) appendFloatText(text []byte) error {
 			c.appendFloatBits(n.negative, math.Float64bits(float64(int64(n.mantissa))/float64(divisor)))
 			return nil
 		}
-		if c.kind == chtype.Float32 && n.mantissa < 1<<24 && divisor <= 1e10 {
-			c.appendFloatBits(n.negative, uint64(math.Float32bits(float32(n.mantissa)/float32(divisor))))
+		if c.kind != chtype.Float64 && n.mantissa < 1<<24 && divisor <= 1e10 {
+			c.appendFloat32(n.negative, float32(n.mantissa)/float32(divisor))
 			return nil
 		}
 	}
 	negative, text := cutSign(text)
-	v, err := strconv.ParseFloat(borrow(text), 8*c.size)
+	v, err := strconv.ParseFloat(borrow(text), max(8*c.size, 32))
 	switch {
 	case err != nil:
 		return errRange
-	case c.kind == chtype.Float32:
-		c.appendFloatBits(negative, uint64(math.Float32bits(float32(v))))
+	case c.kind != chtype.Float64:
+		c.appendFloat32(negative, float32(v))
 	case math.IsNaN(v):
 		// The server's NaN, which Go's is not: a hash would tell them apart.
 		c.appendFloatBits(negative, 0x7ff8<<48)
@@ -144,6 +149,15 @@ func namesFloat(text []byte) bool {
 	_, text = cutSign(text)
 	name := borrow(text)
 	return strings.EqualFold(name, "nan") || strings.EqualFold(name, "inf") || strings.EqualFold(name, "infinity")
+}
+
+func (c *Column) isFloat() bool {
+	return c.kind == chtype.Float32 || c.kind == chtype.Float64 || c.kind == chtype.BFloat16
+}
+
+// appendFloat32 cuts off the low half for a BFloat16, as the server does.
+func (c *Column) appendFloat32(negative bool, magnitude float32) {
+	c.appendFloatBits(negative, uint64(math.Float32bits(magnitude)>>(32-8*c.size)))
 }
 
 func (c *Column) appendFloatBits(negative bool, magnitude uint64) {

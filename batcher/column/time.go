@@ -13,7 +13,7 @@ var (
 	errNoSuchDay = errors.New("no such date or time of day")
 	errSkipped   = errors.New("the clocks skipped that time in the column's zone")
 	errEndOfTime = errors.New("the epoch may mean 9999-12-31, which is out of range, or in a finer unit 1978-01-11")
-	errAmbiguous = errors.New("eight digits may be a date or an epoch; write the date with dashes")
+	errNoUnit    = errors.New("the number's size does not tell its unit; state the column's unit or layout")
 )
 
 const (
@@ -25,16 +25,22 @@ const (
 
 // calendar is what a column needs to convert times.
 type calendar struct {
-	zone *time.Location
+	zone       *time.Location
+	unit       int // the digits of an epoch that are fractions of a second, or unstated
+	timeLayout *timeLayout
 	// The range of the stored value: days, seconds or ticks.
 	earliest, latest int64
 	// A stretch of time, in epoch seconds, throughout which the zone has one offset.
 	from, until, offset int64
 }
 
-func newCalendar(t *chtype.Type, zone *time.Location) calendar {
-	k := calendar{zone: zone}
+func newCalendar(t *chtype.Type, r reading) calendar {
+	zone := r.zone
+	k := calendar{zone: zone, unit: r.unit, timeLayout: r.layout}
 	switch t.Kind {
+	case chtype.Time, chtype.Time64:
+		k.latest = clockHours*3600*int64(powersOfTen[t.Scale]) - 1
+		k.earliest = -k.latest
 	case chtype.Date:
 		k.latest = math.MaxUint16
 	case chtype.Date32:
@@ -49,6 +55,7 @@ func newCalendar(t *chtype.Type, zone *time.Location) calendar {
 			k.latest = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, zone).Unix()*ticks - 1
 		}
 	default:
+		k.timeLayout = nil
 	}
 	return k
 }
@@ -101,7 +108,16 @@ func (c *Column) isDay() bool { return c.kind == chtype.Date || c.kind == chtype
 // AppendTime appends an instant, cut to the column's precision. For a Date it is
 // the day on which the instant falls in the column's zone.
 func (c *Column) AppendTime(t time.Time) error {
-	if !c.isTime() {
+	switch {
+	case c.kind == chtype.Variant:
+		return c.tryMembers(func(m *Column) error { return m.AppendTime(t) })
+	case c.kind == chtype.Dynamic:
+		err := c.elems[dateTime64Member].AppendTime(t)
+		if err == nil {
+			c.endDynamic(dateTime64Member)
+		}
+		return err
+	case !c.isTime(), c.picky && c.isDay() && (t.Unix()+c.offsetAt(t.Unix()))%secondsPerDay != 0:
 		return errIsTime
 	}
 	return c.appendInstant(t.Unix(), uint32(t.Nanosecond()))
@@ -132,8 +148,10 @@ func (c *Column) appendStored(v int64) error {
 }
 
 // epochDigits returns how many of a whole epoch's digits are fractions of a second.
-func epochDigits(epoch uint64) int {
+func (c *Column) epochDigits(epoch uint64) int {
 	switch {
+	case c.unit != unstated:
+		return c.unit
 	case epoch < 1e11:
 		return 0
 	case epoch < 1e14:
@@ -145,26 +163,56 @@ func epochDigits(epoch uint64) int {
 }
 
 // For a Date, smaller numbers count days, and those between the two are YYYYMMDD.
+// For a time, neither can be told from an epoch of some unit near 1970.
 const eightDigits, nineDigits = 1e7, 1e8
 
 // 9999-12-31 is a common mark for "never". Its epoch is so large that it falls into
 // the next band, and would be read there as one of these seconds of January 1978.
 const endOfTimeFrom, endOfTimeUntil = 253402214, 253402301
 
-func (c *Column) appendEpoch(negative bool, epoch uint64) error {
-	digits := epochDigits(epoch)
-	unit := powersOfTen[digits]
+// The seconds of the years 2001 to 2103.
+const likelyFrom, likelyUntil = 1e9, 42e8
+
+// doubt returns why the size of an epoch is not enough to take digits for its unit, or nil.
+func (c *Column) doubt(negative bool, epoch uint64, digits int) error {
+	unit, tick := powersOfTen[digits], powersOfTen[c.scale]
 	switch {
+	case c.unit != unstated:
+		return nil
+	case epoch < nineDigits:
+		return errNoUnit
+	case c.scale%3 != 0 && epoch/tick >= likelyFrom && epoch/tick < likelyUntil:
+		// The server would count the column's ticks.
+		return errNoUnit
 	case digits > 0 && !negative && epoch >= endOfTimeFrom*unit && epoch < endOfTimeUntil*unit:
 		return errEndOfTime
-	case c.isDay() && epoch < eightDigits:
+	case c.picky && (c.isDay() || c.kind == chtype.DateTime && digits > 0):
+		return errRange
+	}
+	return nil
+}
+
+func (c *Column) appendEpoch(negative bool, epoch uint64) error {
+	switch {
+	case epoch == 0:
+		return c.appendStored(0)
+	case !c.isDay() || c.unit != unstated:
+	case epoch < eightDigits:
 		return c.appendStored(signed(negative, epoch))
-	case c.isDay() && epoch < nineDigits && !negative:
+	case epoch < nineDigits && !negative:
 		year, month, day := int(epoch/1e4), int(epoch/100%100), int(epoch%100)
 		if !isDate(year, month, day) {
 			return errNoSuchDay
 		}
 		return c.appendStored(epochDay(year, month, day))
+	}
+	digits := c.epochDigits(epoch)
+	unit := powersOfTen[digits]
+	switch err := c.doubt(negative, epoch, digits); {
+	case err != nil:
+		return err
+	case epoch/unit > math.MaxInt64:
+		return errRange
 	case !c.isDay() && digits == c.scale && epoch <= math.MaxInt64:
 		return c.appendStored(signed(negative, epoch))
 	}
@@ -173,15 +221,19 @@ func (c *Column) appendEpoch(negative bool, epoch uint64) error {
 
 func (c *Column) appendEpochNumber(n *number) error {
 	whole, exact, fits := n.scaled(0)
+	digits := c.epochDigits(whole[0])
 	switch {
-	case !fits || whole.exceeds(&uint256{math.MaxUint64}):
+	case !fits || whole.exceeds(&uint256{math.MaxUint64}) || whole[0]/powersOfTen[digits] > math.MaxInt64:
 		return errRange
 	case exact:
 		return c.appendEpoch(n.negative, whole[0])
-	case c.isDay() && whole[0] < nineDigits:
+	case c.isDay() && c.unit == unstated && whole[0] < nineDigits:
 		return errFraction
 	}
-	nanos, _, _ := n.scaled(nanosDigits - epochDigits(whole[0]))
+	if err := c.doubt(n.negative, whole[0], digits); err != nil {
+		return err
+	}
+	nanos, _, _ := n.scaled(nanosDigits - digits)
 	fraction := nanos.divide(1e9)
 	return c.appendSince1970(n.negative, nanos[0], fraction)
 }
@@ -201,23 +253,29 @@ func signed(negative bool, magnitude uint64) int64 {
 }
 
 func (c *Column) appendTimeText(text []byte) error {
+	if c.timeLayout != nil {
+		return c.appendLaidOut(text)
+	}
 	var t civilTime
-	if !t.parse(text) {
+	if !t.parse(text) || (c.unit != unstated || len(text) == len("20240402") && !c.isDay()) && allDigits(text) {
+		if c.picky && c.isDay() {
+			return errNotTime
+		}
 		err := c.AppendNumber(text)
 		if errors.Is(err, errNotNumber) {
 			return errNotTime
 		}
 		return err
 	}
-	valid := isDate(t.year, t.month, t.day) && t.hour < 24 && t.minute < 60 && t.second < 60
-	if len(text) == len("20240402") && allDigits(text) && !c.isDay() {
-		if valid && t.year >= firstYear && t.year <= lastYear {
-			return errAmbiguous
-		}
-		return c.AppendNumber(text)
-	}
-	if !valid {
+	return c.appendCivil(&t)
+}
+
+func (c *Column) appendCivil(t *civilTime) error {
+	if !isDate(t.year, t.month, t.day) || t.hour > 23 || t.minute > 59 || t.second > 59 {
 		return errNoSuchDay
+	}
+	if c.picky && t.hasClock && c.isDay() {
+		return errIsTime
 	}
 	day := epochDay(t.year, t.month, t.day)
 	wall := day*secondsPerDay + int64(t.hour*3600+t.minute*60+t.second)

@@ -8,11 +8,11 @@ import (
 
 // civilTime is a date and time as written, not yet checked against the calendar.
 type civilTime struct {
-	year, month, day     int
-	hour, minute, second int
-	nanos                uint32
-	offset               int // seconds east of UTC
-	hasClock, hasOffset  bool
+	year, month, day                 int
+	hour, minute, second             int
+	nanos                            uint32
+	offset                           int // seconds east of UTC
+	hasClock, hasFraction, hasOffset bool
 }
 
 // parse reads ISO 8601 and its common relatives, all of which start with the year.
@@ -86,6 +86,7 @@ func (t *civilTime) cutFraction(text []byte) (rest []byte) {
 			nanos = nanos*10 + uint32(text[i]-'0')
 		}
 	}
+	t.hasFraction = true
 	t.nanos = nanos * uint32(powersOfTen[max(nanosDigits-(i-1), 0)])
 	return text[i:]
 }
@@ -97,20 +98,24 @@ func (t *civilTime) parseZone(text []byte) bool {
 	}
 	s := timeScanner{rest: text}
 	s.accept(" ")
-	sign := s.accept("+-")
-	if sign == 0 {
+	if s.rest[0] != '+' && s.rest[0] != '-' {
 		name := borrow(s.rest)
 		return strings.EqualFold(name, "Z") || strings.EqualFold(name, "UTC") || strings.EqualFold(name, "GMT") ||
 			s.accept("Z") != 0 && isZoneName(s.rest)
 	}
+	t.offset = s.offset()
+	return !s.failed && (len(s.rest) == 0 || isZoneName(s.rest))
+}
+
+// offset takes +hh, +hhmm or +hh:mm and returns it in seconds.
+func (s *timeScanner) offset() int {
+	sign := s.accept("+-")
 	hours, minutes := s.digits(2, 2), 0
 	if s.accept(":") != 0 || len(s.rest) > 0 && isDigit(s.rest[0]) {
 		minutes = s.digits(2, 2)
 	}
-	if t.offset = hours*3600 + minutes*60; sign == '-' {
-		t.offset = -t.offset
-	}
-	return !s.failed && hours < 24 && minutes < 60 && (len(s.rest) == 0 || isZoneName(s.rest))
+	s.failed = s.failed || sign == 0 || hours > 23 || minutes > 59
+	return int(signed(sign == '-', uint64(hours*3600+minutes*60)))
 }
 
 // isZoneName knows what Java ("[Europe/Paris]") and Go (" CEST") put after an
@@ -146,4 +151,12 @@ func (s *timeScanner) accept(choices string) byte {
 		}
 	}
 	return 0
+}
+
+func (s *timeScanner) expect(c byte) {
+	if len(s.rest) == 0 || s.rest[0] != c {
+		s.failed = true
+		return
+	}
+	s.rest = s.rest[1:]
 }

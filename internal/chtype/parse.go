@@ -61,15 +61,18 @@ func (p *parser) parseType(depth int) *Type {
 	if t := p.decimal(family); t != nil {
 		return t
 	}
+	if t := geometric(family); t != nil {
+		return t
+	}
 	t := &Type{Kind: kindNamed(family)}
 	switch t.Kind {
-	case Other:
+	case Other, Interval:
 		t.Text = family + p.rawArguments()
 	case FixedString:
 		p.expect('(')
 		t.Length = p.integer(1, maxFixedLength)
 		p.expect(')')
-	case DateTime, DateTime64:
+	case DateTime, DateTime64, Time64:
 		p.timeArguments(t)
 	case Enum8:
 		t.Members = p.members(math.MinInt8, math.MaxInt8)
@@ -92,12 +95,24 @@ func (p *parser) parseType(depth int) *Type {
 		p.expect(')')
 	case Tuple, Nested:
 		p.elements(t, depth)
+	case Variant:
+		p.elements(t, depth)
+		slices.SortFunc(t.Elems, func(a, b *Type) int { return strings.Compare(a.String(), b.String()) })
+	case Dynamic:
+		p.dynamicArguments(t)
+	case JSON:
+		p.jsonArguments(t, depth)
+	case QBit:
+		p.qbitArguments(t, depth)
 	default:
 	}
 	return t
 }
 
 func kindNamed(family string) Kind {
+	if strings.HasPrefix(family, Interval.String()) {
+		return Interval
+	}
 	for k := range kindCount {
 		if kinds[k].name == family {
 			return k
@@ -138,13 +153,13 @@ func (p *parser) decimal(family string) *Type {
 }
 
 func (p *parser) timeArguments(t *Type) {
-	if t.Kind == DateTime64 {
+	if t.Kind != DateTime {
 		t.Scale = 3
 	}
 	if !p.accept('(') || p.accept(')') {
 		return
 	}
-	if t.Kind == DateTime64 {
+	if t.Kind != DateTime {
 		t.Scale = p.integer(0, maxTimeScale)
 	}
 	if t.Kind == DateTime || p.accept(',') {

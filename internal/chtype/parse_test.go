@@ -17,6 +17,8 @@ var printedNames = []string{
 	"SimpleAggregateFunction(sum, UInt64)", "SimpleAggregateFunction(groupUniqArrayArray(10), Array(String))",
 	"JSON", `JSON(max_dynamic_paths=8, a.b UInt32, SKIP REGEXP '\\)')`, "Array(Variant(String, UInt8))", "Point",
 	"AggregateFunction(quantiles(0.5, 0.9), Float64)", "Dynamic(max_types=4)", "Time64(3)",
+	"Dynamic", "Time", "BFloat16", "IntervalDay", "QBit(Float32, 16)", "QBit(Int8, 16, 8)", "Geometry", "Array(MultiPolygon)",
+	"JSON(`x y` Array(Int8), `skip` Int8, SKIP `p q`, SKIP z.y)",
 }
 
 func parse(t *testing.T, name string) *chtype.Type {
@@ -40,6 +42,7 @@ func TestOtherSpellings(t *testing.T) {
 	for name, want := range map[string]string{
 		"Decimal32(2)": "Decimal(9, 2)", "Decimal64(2)": "Decimal(18, 2)", "Decimal128(2)": "Decimal(38, 2)",
 		"Decimal256(2)": "Decimal(76, 2)", "Decimal": "Decimal(10, 0)", "Decimal(5)": "Decimal(5, 0)", "NUMERIC(5,1)": "Decimal(5, 1)",
+		"Variant(UInt8, Point, Date)": "Variant(Date, Point, UInt8)", "Time64": "Time64(3)",
 		"DateTime64":                       "DateTime64(3)",
 		"Tuple(\n    a Int8,\n    b Int8)": "Tuple(a Int8, b Int8)",
 		`Enum8('b''\x41'=2,'a'=-1)`:        `Enum8('a' = -1, 'b\'A' = 2)`,
@@ -55,7 +58,7 @@ func TestParts(t *testing.T) {
 	want := &chtype.Type{Kind: chtype.Tuple, Names: []string{"a,b", "at", "j"}, Elems: []*chtype.Type{
 		{Kind: chtype.Enum8, Members: []chtype.Member{{Name: "x'\n", Value: -1}}},
 		{Kind: chtype.DateTime64, Scale: 6, Zone: "UTC"},
-		{Kind: chtype.Other, Text: "JSON(a Int8)"},
+		{Kind: chtype.JSON, Text: "JSON(a Int8)", Names: []string{"a"}, Elems: []*chtype.Type{{Kind: chtype.Int8}}},
 	}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v", got)

@@ -12,7 +12,7 @@ import (
 type Kind uint8
 
 // The kinds. Other stands for every family without a kind of its own, such as
-// JSON, Variant or Point.
+// AggregateFunction. The geometric types have the kinds that they are made of.
 const (
 	Other Kind = iota
 	UInt8
@@ -50,6 +50,14 @@ const (
 	Tuple
 	Nested
 	SimpleAggregateFunction
+	BFloat16
+	Time
+	Time64
+	Interval
+	QBit
+	JSON
+	Variant
+	Dynamic
 	kindCount
 )
 
@@ -70,6 +78,8 @@ var kinds = [kindCount]struct {
 	Nullable: {"Nullable", 0}, LowCardinality: {"LowCardinality", 0},
 	Array: {"Array", 0}, Map: {"Map", 0}, Tuple: {"Tuple", 0}, Nested: {"Nested", 0},
 	SimpleAggregateFunction: {"SimpleAggregateFunction", 0},
+	BFloat16:                {"BFloat16", 2}, Time: {"Time", 4}, Time64: {"Time64", 8}, Interval: {"Interval", 8},
+	QBit: {"QBit", 0}, JSON: {"JSON", 0}, Variant: {"Variant", 0}, Dynamic: {"Dynamic", 0},
 }
 
 // String returns the family's name.
@@ -90,22 +100,27 @@ type Member struct {
 // Type is a ClickHouse data type. It is never changed once built, so it may be shared.
 type Type struct {
 	Kind Kind
-	// Elems holds the types inside: one for Nullable, LowCardinality, Array and
-	// SimpleAggregateFunction, key and value for Map, any number for Tuple and Nested.
+	// Elems holds the types inside: one for Nullable, LowCardinality, Array, QBit and
+	// SimpleAggregateFunction, key and value for Map, any number for Tuple and Nested,
+	// the members of a Variant in the server's order, and the typed paths of a JSON.
 	Elems []*Type
-	// Names is parallel to Elems for Nested and for a named Tuple, else nil.
+	// Names is parallel to Elems for Nested, JSON and a named Tuple, else nil.
 	Names []string
-	// Length is the size of a FixedString in bytes.
+	// Length is the size of a FixedString in bytes, the dimension of a QBit, or the
+	// max_types of a Dynamic.
 	Length int
+	// Stride is how many of a QBit's dimensions are stored together.
+	Stride int
 	// Precision is the number of digits of a Decimal.
 	Precision int
-	// Scale is the number of digits after the point of a Decimal or DateTime64.
+	// Scale is the number of digits after the point of a Decimal, DateTime64 or Time64.
 	Scale int
 	// Zone is the time zone that a DateTime or DateTime64 names, if any.
 	Zone string
 	// Members are the symbols of an Enum, by rising value.
 	Members []Member
-	// Text is the whole name of an Other, or the function of a SimpleAggregateFunction.
+	// Text is the whole name of an Other, Interval, JSON or geometric type, or the
+	// function of a SimpleAggregateFunction.
 	Text string
 }
 
@@ -156,15 +171,20 @@ func (t *Type) Width() int {
 
 // String returns the name as the server prints it.
 func (t *Type) String() string {
+	if t.Text != "" && t.Kind != SimpleAggregateFunction {
+		return t.Text
+	}
 	var args []string
 	switch t.Kind {
-	case Other:
-		return t.Text
+	case Dynamic:
+		if t.Length != defaultMaxTypes {
+			args = append(args, "max_types="+strconv.Itoa(t.Length))
+		}
 	case FixedString:
 		args = append(args, strconv.Itoa(t.Length))
 	case Decimal:
 		args = append(args, strconv.Itoa(t.Precision), strconv.Itoa(t.Scale))
-	case DateTime64:
+	case DateTime64, Time64:
 		args = append(args, strconv.Itoa(t.Scale))
 	case SimpleAggregateFunction:
 		args = append(args, t.Text)
@@ -181,6 +201,11 @@ func (t *Type) String() string {
 			args = append(args, identifier(t.Names[i])+" "+elem.String())
 		} else {
 			args = append(args, elem.String())
+		}
+	}
+	if t.Kind == QBit {
+		if args = append(args, strconv.Itoa(t.Length)); t.Stride != t.Length {
+			args = append(args, strconv.Itoa(t.Stride))
 		}
 	}
 	if args == nil && t.Kind != Tuple {

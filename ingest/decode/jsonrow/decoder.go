@@ -42,6 +42,8 @@ type Decoder struct {
 	visits   uint64    // numbers every object read, so that no mark ever needs clearing
 	variants []variant // a stack, for the objects being read
 	text     []byte    // the last string that had escapes, without them
+
+	shapes shapes // for Dynamic
 }
 
 // NewDecoder never fails.

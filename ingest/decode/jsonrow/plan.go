@@ -24,9 +24,11 @@ type target struct {
 	group  *group // nil for the items of an array, a map or an unnamed tuple
 	visit  uint64 // of the group, when last filled
 
-	items    []*target // parallel to the column's Elems
-	itemSize int
-	named    *group // reads a named Tuple from an object
+	items     []*target // parallel to the column's Elems
+	itemSize  int
+	named     *group    // reads a named Tuple from an object
+	document  *document // reads a JSON
+	inVariant bool
 
 	// Where the value is if the field of the column's very name does not come.
 	standbyVisit uint64
@@ -80,6 +82,9 @@ func (g *group) addStandbys(fields []format.Field) {
 
 func newTarget(c *column.Column) *target {
 	t := &target{column: c}
+	if c.Kind() == chtype.JSON {
+		t.document = newDocument(c)
+	}
 	names := c.Type.Unwrap().Names
 	if c.Kind() == chtype.Tuple && names != nil {
 		t.named = &group{}
@@ -90,6 +95,7 @@ func newTarget(c *column.Column) *target {
 			t.items = append(t.items, t.named.add(elem, names[i:i+1]))
 		} else {
 			t.items = append(t.items, newTarget(elem))
+			t.items[i].inVariant = c.Kind() == chtype.Variant
 		}
 	}
 	return t
@@ -133,6 +139,9 @@ func (n *node) watch(prefix string) {
 }
 
 func (t *target) watch(prefix string) {
+	if t.inVariant { // which may try a member and then drop it
+		return
+	}
 	if t.named != nil {
 		t.named.top.watch(prefix)
 		return

@@ -37,12 +37,16 @@ func (d *Decoder) readKey(data []byte, pos int) (name []byte, end int) {
 	if peek(data, pos) != '"' {
 		return nil, d.malformed(data, pos, "a key in quotes")
 	}
-	if end = plainEnd(data, pos+1); peek(data, end) == '"' {
-		name, end = data[pos+1:end], end+1
-	} else {
-		name, end = d.readEscaped(data, pos, end)
-	}
+	name, end = d.readString(data, pos)
 	return name, d.skipColon(data, end)
+}
+
+// readString reads the string at pos. The text is valid until the next one is read.
+func (d *Decoder) readString(data []byte, pos int) (text []byte, end int) {
+	if end = plainEnd(data, pos+1); peek(data, end) == '"' {
+		return data[pos+1 : end], end + 1
+	}
+	return d.readEscaped(data, pos, end)
 }
 
 // readEscaped reads the string that opens at start and is plain up to pos.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chtype"
 )
 
@@ -20,6 +21,8 @@ func (d *Decoder) readValue(data []byte, pos int, t *target) int {
 	var end int
 	var err error
 	switch first := peek(data, pos); {
+	case t.document != nil && first != 'n':
+		end = d.readDocument(data, pos, t)
 	case first == '"':
 		var text []byte
 		if end = plainEnd(data, pos+1); peek(data, end) == '"' {
@@ -76,6 +79,12 @@ func (d *Decoder) readContainer(data []byte, pos int, t *target) int {
 	switch kind := c.Kind(); {
 	case isArray && (kind == chtype.Array || kind == chtype.Nested):
 		end = d.readArray(data, pos, t)
+	case isArray && kind == chtype.QBit:
+		end = d.readVector(data, pos, t)
+	case kind == chtype.Variant:
+		return d.readMember(data, pos, t)
+	case kind == chtype.Dynamic:
+		return d.readDynamic(data, pos, c)
 	case kind == chtype.String:
 		if end = d.skip(data, pos); end != failed {
 			c.AppendRaw(data[pos:end])
@@ -83,7 +92,9 @@ func (d *Decoder) readContainer(data []byte, pos int, t *target) int {
 		return end
 	case kind == chtype.Map && !isArray:
 		end = d.readMap(data, pos, t)
-	case kind == chtype.Map && isEmptyArray(data, pos):
+	case kind == chtype.Map && len(t.items[0].items) > 0:
+		end = d.readPairs(data, pos, t)
+	case kind == chtype.Map && isEmptyArray(data, pos) && !t.inVariant:
 		end = d.skip(data, pos)
 	case kind == chtype.Tuple && isArray:
 		end = d.readTuple(data, pos, t)
@@ -105,6 +116,65 @@ func (d *Decoder) readArray(data []byte, pos int, t *target) int {
 			return d.refuseSize()
 		}
 		pos, more = d.next(data, d.readValue(data, pos, t.items[0]), ']')
+	}
+	return pos
+}
+
+func (d *Decoder) readVector(data []byte, pos int, t *target) int {
+	items, want := t.items[0].column, t.column.Type.Unwrap().Length
+	before := items.Rows()
+	end := d.readArray(data, pos, t)
+	if end != failed && items.Rows()-before != want {
+		return d.refuse(t.column.Refusal(fmt.Errorf("the array does not have %d items", want)), data[pos:end])
+	}
+	return end
+}
+
+// readMember gives an array or an object to the first member of a Variant that takes it.
+func (d *Decoder) readMember(data []byte, pos int, t *target) int {
+	depth, room, variants := d.depth, d.room, len(d.variants)
+	for _, i := range t.column.Order() {
+		member := t.items[i]
+		if !member.mayTake(data[pos]) {
+			continue
+		}
+		before := member.column.Rows()
+		if end := d.readValue(data, pos, member); end != failed {
+			t.column.EndMember(i)
+			return end
+		}
+		if d.room < 0 {
+			return failed
+		}
+		member.column.Truncate(before)
+		d.depth, d.room, d.variants = depth, room, d.variants[:variants]
+	}
+	return d.refuseValue(data, pos, t.column.Refusal(column.ErrNoMember))
+}
+
+// mayTake spares a Variant the cost of wording a refusal that it would discard.
+func (t *target) mayTake(opener byte) bool {
+	switch t.column.Kind() {
+	case chtype.Array, chtype.Nested, chtype.QBit:
+		return opener == '['
+	case chtype.JSON:
+		return opener == '{'
+	default:
+		return t.column.Kind() == chtype.String || t.column.Kind() == chtype.Tuple || len(t.items) > 0
+	}
+}
+
+// readPairs reads a Map whose keys cannot be those of an object.
+func (d *Decoder) readPairs(data []byte, pos int, t *target) int {
+	pos, more := d.open(data, pos, ']')
+	for more {
+		if d.room -= t.itemSize; d.room < 0 {
+			return d.refuseSize()
+		}
+		if peek(data, pos) != '[' {
+			return d.refuseValue(data, pos, "cannot be stored as Map: expected an array of a key and a value")
+		}
+		pos, more = d.next(data, d.readTuple(data, pos, t), ']')
 	}
 	return pos
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/internal/chtype"
 )
 
 func TestEveryFramingGivesTheSameRows(t *testing.T) {
@@ -125,6 +126,17 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestUnmatchedFieldsAreCountedAndNamed(t *testing.T) {
+	var names []string
+	o := optionsOf(t, "a UInt8; x UInt8 <- p.x; whole String; l Array(Tuple(k UInt8)); j JSON")
+	o.Root, o.Unmatched = []string{"row"}, func(name []byte) { names = append(names, string(name)) }
+	decoder := compile(t, o)
+	outcome(t, decoder, &kgo.Record{Value: []byte(`{"envelope":1,"row":{"A":1,"b":{"c":1},"p":{"x":1,"X":2,"y":3},"whole":{"z":1},"l":[{"n":1}],"j":{"z":1}}}`)})
+	if want := []string{"b", "p.y", "p.X", "l.n"}; !slices.Equal(names, want) || decoder.Unmatched() != len(want) || decoder.Unmatched() != 0 {
+		t.Errorf("got %q, want %q, and as many counted once", names, want)
+	}
+}
+
 func TestKafkaMetadata(t *testing.T) {
 	decoder := compile(t, optionsOf(t, "a UInt8; t LowCardinality(String) <- @topic; p UInt8 <- @partition; o UInt64 <- @offset; "+
 		"at Nullable(DateTime64(3)) <- @timestamp; ms Int64 DEFAULT <- @timestamp; k Nullable(UInt16) <- @key; v String <- @value; "+
@@ -147,8 +159,8 @@ func TestKafkaMetadata(t *testing.T) {
 }
 
 func TestCompileNamesEveryFault(t *testing.T) {
-	_, err := decode.Compile(optionsOf(t, "a Point; b UInt32 <- @offset; c Int8 <- @topic; d String <- @colour; e Map(String, Int8) <- @headers; f Array(Int8) <- @key"))
-	for _, want := range []string{"Point is not supported", `"b" of type UInt32: the Kafka offset needs`, `"c"`, `"colour" is not one of`, `"e"`, `"f"`} {
+	_, err := decode.Compile(optionsOf(t, "a AggregateFunction(sum, Int8); b UInt32 <- @offset; c Int8 <- @topic; d String <- @colour; e Map(String, Int8) <- @headers; f Array(Int8) <- @key"))
+	for _, want := range []string{"AggregateFunction(sum, Int8) is not supported", `"b" of type UInt32: the Kafka offset needs`, `"c"`, `"colour" is not one of`, `"e"`, `"f"`} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v lacks %s", err, want)
 		}
@@ -215,6 +227,35 @@ func FuzzValue(f *testing.F) {
 			}
 		}
 	})
+}
+
+// FuzzEveryType checks that no record leaves part of a row, and that a JSON column holds only JSON.
+func FuzzEveryType(f *testing.F) {
+	f.Add([]byte(`{"d":[1,"a",{"k":[null,2.5]}],"v":[[1,2]],"j":{"a":{"b":"7"},"c":[{"x":1}],"t":[1712030340]},"q":[1,2],"c":"1:02:03","g":[[1,2]]}`))
+	f.Add([]byte(`{"d":{"a":[{"b":"2024-04-02"},{"c":true}]},"v":{"k":"x"},"j":"{\"m\":{\"k\":[1]}}","m":[[[1],2]]}`))
+	decoder := compile(f, optionsOf(f, everyType))
+	f.Fuzz(func(t *testing.T, record []byte) { checkRecord(t, decoder, `{"d":[1],"v":1}`, record) })
+}
+
+const everyType = "d Dynamic(max_types=3) DEFAULT; v Variant(Int8, Date, Array(Array(UInt8)), Array(Point), Map(String, LowCardinality(String)), JSON); " +
+	"j JSON(a.b UInt8, t Array(DateTime), m Map(String, Dynamic)); q QBit(BFloat16, 2); c Nullable(Time64(3)); g Geometry; m Map(Array(Int8), Int8)"
+
+// checkRecord decodes a record after a good one, which a refusal must leave as it was.
+func checkRecord(t *testing.T, decoder *decode.Decoder, good string, record []byte) {
+	before := outcome(t, decoder, &kgo.Record{Value: []byte(good)})
+	size := decoder.Block().Size()
+	refusal := decoder.Decode(&kgo.Record{Value: record})
+	after := rowsOf(t, decoder.Block())
+	if before[0] == '!' || !strings.HasPrefix(after, before) || refusal != nil && (after != before || decoder.Block().Size() != size) {
+		t.Fatalf("%s became %s after %+v", before, after, refusal)
+	}
+	for _, c := range decoder.Block().Columns {
+		for row := 0; c.Kind() == chtype.JSON && row < c.Rows(); row++ {
+			if !json.Valid(c.Raw(row)) || !utf8.Valid(c.Raw(row)) {
+				t.Fatalf("a JSON column holds %q", c.Raw(row))
+			}
+		}
+	}
 }
 
 // FuzzRecord checks that what a decoder has learned from one record never changes

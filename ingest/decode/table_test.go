@@ -58,7 +58,7 @@ func rowsOf(tb testing.TB, block *column.Block) string {
 	tb.Helper()
 	var rows []string
 	for _, c := range block.Columns {
-		if c.Rows() != block.Rows() || c.Absent != nil && c.Absent.Rows() != c.Rows() {
+		if c.Rows() != block.Rows() || c.Absent != nil && c.Absent.Rows() != c.Rows() || !isWhole(c) {
 			tb.Fatalf("column %s is out of step with the block's %d rows", c.Name, block.Rows())
 		}
 	}
@@ -66,6 +66,31 @@ func rowsOf(tb testing.TB, block *column.Block) string {
 		rows = append(rows, cells(block.Columns, row, " "))
 	}
 	return strings.Join(rows, " | ")
+}
+
+// isWhole reports whether the columns inside c hold what its rows need, and nothing else.
+func isWhole(c *column.Column) bool {
+	for _, elem := range c.Elems() {
+		want := 0
+		for row := range c.Rows() {
+			switch c.Kind() {
+			case chtype.Tuple:
+				want++
+			case chtype.Variant, chtype.Dynamic:
+				if !c.IsNull(row) {
+					if member, place := c.Member(row); member == elem && place == want {
+						want++
+					}
+				}
+			default:
+				_, want = c.Span(row)
+			}
+		}
+		if elem.Rows() != want || !isWhole(elem) {
+			return false
+		}
+	}
+	return true
 }
 
 func cells(columns []*column.Column, row int, separator string) string {
@@ -83,6 +108,11 @@ func cell(c *column.Column, row int) string {
 		return "DEFAULT"
 	case c.IsNull(row):
 		return "NULL"
+	case kind == chtype.Variant || kind == chtype.Dynamic:
+		member, place := c.Member(row)
+		return member.Kind().String() + " " + cell(member, place)
+	case kind == chtype.JSON:
+		return string(c.Raw(row))
 	case kind == chtype.Tuple:
 		return "(" + cells(c.Elems(), row, ",") + ")"
 	case len(c.Elems()) > 0:
@@ -96,7 +126,7 @@ func cell(c *column.Column, row int) string {
 	reversed := slices.Clone(raw)
 	slices.Reverse(reversed)
 	n := new(big.Int).SetBytes(reversed)
-	signed := []chtype.Kind{chtype.Decimal, chtype.Date32, chtype.DateTime64, chtype.Enum8, chtype.Enum16}
+	signed := []chtype.Kind{chtype.Decimal, chtype.Date32, chtype.DateTime64, chtype.Enum8, chtype.Enum16, chtype.Time, chtype.Time64, chtype.Interval}
 	if (c.Kind().IsSigned() || slices.Contains(signed, c.Kind())) && reversed[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 	}
@@ -107,6 +137,8 @@ func cell(c *column.Column, row int) string {
 		return hex.EncodeToString(raw)
 	case chtype.Float32:
 		return fmt.Sprint(math.Float32frombits(uint32(n.Uint64())))
+	case chtype.BFloat16:
+		return fmt.Sprint(math.Float32frombits(uint32(n.Uint64()) << 16))
 	case chtype.Float64:
 		return fmt.Sprint(math.Float64frombits(n.Uint64()))
 	case chtype.Date, chtype.Date32:
@@ -140,7 +172,7 @@ func expect(t *testing.T, o decode.Options, pairs ...string) {
 	t.Helper()
 	decoder := compile(t, o)
 	for pair := range slices.Chunk(pairs, 2) {
-		for _, padding := range []string{"", "", strings.Repeat(" ", 32)} {
+		for _, padding := range []string{"", "", strings.Repeat("\n", 32)} {
 			got := outcome(t, decoder, &kgo.Record{Value: []byte(pair[0] + padding)})
 			if part, refused := strings.CutPrefix(pair[1], "!"); refused && strings.HasPrefix(got, "!") && strings.Contains(got, part) {
 				continue

@@ -21,7 +21,7 @@ type Trial struct {
 	Query func(ctx context.Context, sql string) ([][]string, error)
 	Seed  uint64
 	Rows  int
-	// Refused, if it is set, is given a SELECT for a row that fails because the
+	// Refused, if it is set, is given a SELECT with a row that fails because the
 	// server is expected to throw, once for each cause. Such rows are not compared.
 	// Only a trial with Refused may make Query fail while all is well.
 	Refused func(sql, cause string)
@@ -39,17 +39,19 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 		return 0, err
 	}
 	var clean, spared []int
-	reported := map[fault]bool{}
+	refused := map[fault]int{}
 	for row := range t.Rows {
 		switch why := s.result().faults.at(row); {
 		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.out.faults.at(row) != noFault }):
 			clean = append(clean, row)
 		case why == noFault:
 			spared = append(spared, row)
-		case t.Refused != nil && serverThrows(why) && !reported[why]:
-			reported[why] = true
-			t.Refused(s.query(s.outcome(), []int{row}), cause(why))
+		case t.Refused != nil && serverThrows(why):
+			refused[why] = row
 		}
+	}
+	for why, row := range refused { // not alone: the server skips some functions for a block of nothing but NULLs
+		t.Refused(s.query(s.outcome(), append([]int{row}, clean...)), cause(why))
 	}
 	// A spared row fails only in a branch that it does not take. The server computes a few
 	// functions there too, and throws; that misplaces nothing, so it must not stop a start.

@@ -33,9 +33,12 @@ type Node struct {
 	// Unreachable is why the login failed. Unfit is why Discover leaves the node out.
 	Unreachable, Unfit error
 
-	// The rest is empty where the local table cannot be seen.
 	Stores []Store
-	Views  []View
+	// HasViews is true also where Views is empty because they are hidden.
+	HasViews bool
+	Views    []View
+	// Unseen are the tables that an insert would reach and that are missing or hidden.
+	Unseen []chconn.Table
 }
 
 // Store is a table that keeps rows of an insert.
@@ -125,8 +128,8 @@ func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local 
 		}
 		local = found.local()
 	}
-	if e, err := c.readEntrance(ctx, local); err == nil && e != nil {
-		holder := &node{address: n.Address, local: e.table}
+	if tables, err := c.tables(ctx, local); err == nil && tables[local] != nil {
+		holder := &node{address: n.Address, local: tables[local]}
 		if c.followViews(ctx, holder) == nil {
 			n.describe(ctx, c, holder)
 		}
@@ -135,6 +138,7 @@ func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local 
 }
 
 func (n *Node) describe(ctx context.Context, c *catalog, holder *node) {
+	n.Unseen, n.HasViews = holder.unseen, len(holder.local.views) > 0
 	for _, v := range holder.views {
 		n.Views = append(n.Views, View{Name: v.name, Target: v.target, Outputs: parseOutputs(v.create)})
 	}

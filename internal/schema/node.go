@@ -50,6 +50,7 @@ type node struct {
 	// hidden reports a view or view target that cannot be seen. Unlike other
 	// errors it is not excused by a healthy peer: inserts here would feed it.
 	hidden error
+	unseen []chconn.Table // all such tables
 }
 
 func (c *catalog) readNode(ctx context.Context, configured chconn.Table, r *route) (*node, error) {
@@ -129,6 +130,7 @@ func (c *catalog) followViews(ctx context.Context, n *node) error {
 func (n *node) visit(l link, t *table) ([]link, error) {
 	if t == nil {
 		n.hidden = cmp.Or(n.hidden, fmt.Errorf("on %s, %s feeds %s, but %w", n.address, l.from, l.name, missingTable(l.name)))
+		n.unseen = append(n.unseen, l.name)
 		return nil, nil
 	}
 	var onward []link

@@ -1,0 +1,228 @@
+// Package sample reads some records of a pipeline's topics without a group and
+// without a commit. It knows nothing of what the records hold.
+package sample
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chute-ingest/chute/ingest/kafka"
+)
+
+const (
+	// RunLength is the most records in one run of a Spread.
+	RunLength = 100
+	// maxBytes bounds what a sample holds, but for one record a run or partition.
+	maxBytes = 64 << 20
+	// fetchBudget stops a fetch from decompressing much more than is wanted.
+	fetchBudget = 256 << 10
+	fetchers    = 8
+
+	// The rate is that of the last ratePeriod, or of as much of it as has records.
+	ratePeriod, shortestRatePeriod = 10 * time.Minute, time.Minute
+)
+
+// Source is the committed records that some topics held when it was opened.
+type Source struct {
+	client *kafka.Client
+	logs   []log
+}
+
+// log is a partition's offsets, from start up to end.
+type log struct {
+	kafka.Partition
+	topicID    [16]byte
+	start, end int64
+}
+
+// Open looks up the offsets of every partition of the topics.
+func Open(ctx context.Context, client *kafka.Client, topics map[string]kafka.Topic) (*Source, error) {
+	s := &Source{client: client}
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		for number := range topics[name].Partitions {
+			s.logs = append(s.logs, log{Partition: kafka.Partition{Topic: name, Number: number}, topicID: topics[name].ID})
+		}
+	}
+	bounds, err := client.Bounds(ctx, s.Partitions())
+	if err != nil {
+		return nil, err
+	}
+	for i := range s.logs {
+		l := &s.logs[i]
+		l.start, l.end = bounds[l.Partition].Start, bounds[l.Partition].Stable
+	}
+	return s, nil
+}
+
+// Partitions lists the source's partitions, in order.
+func (s *Source) Partitions() []kafka.Partition {
+	partitions := make([]kafka.Partition, len(s.logs))
+	for i, l := range s.logs {
+		partitions[i] = l.Partition
+	}
+	return partitions
+}
+
+// Only returns the part of the source that is in the partitions of one number.
+func (s *Source) Only(number int32) *Source {
+	return &Source{client: s.client, logs: slices.DeleteFunc(slices.Clone(s.logs), func(l log) bool { return l.Number != number })}
+}
+
+// Spread returns about n records, in runs of neighbours. The runs lie evenly over
+// all offsets, so each partition and each period has its share, and the same
+// offsets give the same sample. No run is empty.
+func (s *Source) Spread(ctx context.Context, n int) ([][]*kgo.Record, error) {
+	stretches := spread(s.logs, (n+RunLength-1)/RunLength)
+	runs, err := readAll(ctx, stretches, func(ctx context.Context, l log) (run []*kgo.Record, err error) {
+		room := maxBytes / len(stretches)
+		err = s.read(ctx, l, func(r *kgo.Record) bool {
+			run, room = append(run, detach(r)), room-kafka.RecordSize(r)
+			return len(run) < RunLength && room > 0
+		})
+		return run, err
+	})
+	return slices.DeleteFunc(runs, func(run []*kgo.Record) bool { return len(run) == 0 }), err
+}
+
+// spread cuts the logs into blocks of RunLength offsets, and draws one from each of
+// n equal groups of blocks: a fixed step could fall in with a rhythm of the topic.
+// A stretch goes on up to the next one, as compaction may have thinned its block.
+func spread(logs []log, n int) (stretches []log) {
+	blocks := func(l log) int64 { return (max(l.end-l.start, 0) + RunLength - 1) / RunLength }
+	var total, passed int64
+	for _, l := range logs {
+		total += blocks(l)
+	}
+	groups, random := min(int64(n), total), rand.New(rand.NewPCG(uint64(total), uint64(n)))
+	for group := range groups {
+		first, next := group*total/groups, (group+1)*total/groups
+		block := first + random.Int64N(next-first)
+		for ; block >= passed+blocks(logs[0]); logs = logs[1:] {
+			passed += blocks(logs[0])
+		}
+		stretch := logs[0]
+		stretch.start += (block - passed) * RunLength
+		if last := len(stretches) - 1; last >= 0 && stretches[last].Partition == stretch.Partition {
+			stretches[last].end = stretch.start
+		}
+		stretches = append(stretches, stretch)
+	}
+	return stretches
+}
+
+// Newest returns up to n records from the ends of the partitions, oldest first.
+func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
+	// Markers and compaction leave offsets without records, so the reach may have to grow.
+	for reach := int64(n/max(len(s.logs), 1) + 1); ; reach *= 4 {
+		tails, whole := slices.Clone(s.logs), true
+		for i := range tails {
+			tails[i].start = max(tails[i].start, tails[i].end-reach)
+			whole = whole && tails[i].start == s.logs[i].start
+		}
+		cut := make([]bool, len(tails))
+		runs, err := readAll(ctx, tails, func(ctx context.Context, l log) (run []*kgo.Record, err error) {
+			run, cut[slices.Index(tails, l)], err = s.readLast(ctx, l, maxBytes/len(tails))
+			return run, err
+		})
+		records := slices.Concat(runs...)
+		if err != nil || whole || len(records) >= n || slices.Contains(cut, true) {
+			slices.SortStableFunc(records, func(a, b *kgo.Record) int {
+				return cmp.Or(a.Timestamp.Compare(b.Timestamp), cmp.Compare(a.Offset, b.Offset))
+			})
+			return records[max(len(records)-n, 0):], err
+		}
+	}
+}
+
+// readLast keeps as many of the last records as there is room for.
+func (s *Source) readLast(ctx context.Context, l log, room int) (run []*kgo.Record, cut bool, err error) {
+	err = s.read(ctx, l, func(r *kgo.Record) bool {
+		for run, room = append(run, detach(r)), room-kafka.RecordSize(r); room < 0 && len(run) > 1; run = run[1:] {
+			room, run[0], cut = room+kafka.RecordSize(run[0]), nil, true
+		}
+		return true
+	})
+	return run, cut, err
+}
+
+// From passes each partition's records from an offset on to take, until that returns false.
+func (s *Source) From(ctx context.Context, offset int64, take func(*kgo.Record) bool) error {
+	wanted := true
+	for _, l := range s.logs {
+		if offset < l.start || offset >= l.end {
+			if l.start >= l.end {
+				return fmt.Errorf("%s holds no records", l.Partition)
+			}
+			return fmt.Errorf("%s holds the offsets from %d to %d, not %d", l.Partition, l.start, l.end-1, offset)
+		}
+		l.start = offset
+		if err := s.read(ctx, l, func(r *kgo.Record) bool { wanted = take(r); return wanted }); err != nil || !wanted {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rate returns how many records a second have lately arrived, going by their timestamps.
+func (s *Source) Rate(ctx context.Context, now time.Time) (float64, error) {
+	firsts, err := s.client.FirstSince(ctx, kafka.TopicNames(s.Partitions()), now.Add(-ratePeriod))
+	records, period := int64(0), shortestRatePeriod
+	for _, l := range s.logs {
+		if first, found := firsts[l.Partition]; found {
+			records, period = records+max(l.end-first.Offset, 0), max(period, now.Sub(first.Time))
+		}
+	}
+	return float64(records) / period.Seconds(), err
+}
+
+func readAll(ctx context.Context, logs []log, read func(context.Context, log) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
+	runs := make([][]*kgo.Record, len(logs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fetchers)
+	for i, l := range logs {
+		group.Go(func() (err error) {
+			if runs[i], err = read(ctx, l); errors.Is(err, kerr.OffsetOutOfRange) {
+				return nil // retention has passed by since Open
+			}
+			return err
+		})
+	}
+	return runs, group.Wait()
+}
+
+func (s *Source) read(ctx context.Context, l log, take func(*kgo.Record) bool) error {
+	for l.start < l.end {
+		records, next, err := s.client.Fetch(ctx, l.Partition, l.topicID, l.start, fetchBudget)
+		if err != nil {
+			return err
+		}
+		for _, r := range records {
+			if r.Offset >= l.end || !take(r) {
+				return nil
+			}
+		}
+		l.start = next
+	}
+	return nil
+}
+
+// detach copies a record, which would otherwise keep its whole fetch in memory.
+func detach(r *kgo.Record) *kgo.Record {
+	own := *r
+	own.Key, own.Value, own.Headers, own.Context = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers), nil
+	for i := range own.Headers {
+		own.Headers[i].Value = bytes.Clone(own.Headers[i].Value)
+	}
+	return &own
+}

@@ -1,0 +1,130 @@
+package explain
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxRecord is far above the size that brokers take by default.
+const maxRecord = 64 << 20
+
+// ReadText passes each record of a text to take: a line, or a JSON value that is
+// laid out over several. The records are numbered as offsets of the topic's
+// partition 0. It calls idle before each read, which may wait for a writer.
+func ReadText(r io.Reader, topic string, take func(Record) error, idle func() error) error {
+	buffered := bufio.NewReaderSize(idleReader{r, idle}, 256<<10)
+	lines := bufio.NewScanner(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxRecord)
+	s := splitter{take: take, topic: topic}
+	number := 1
+	for ; lines.Scan(); number++ {
+		if err := s.add(lines.Bytes(), number); err != nil {
+			return err
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return tooLarge(number)
+	case err != nil:
+		return err
+	}
+	return s.finish()
+}
+
+func tooLarge(line int) error { return fmt.Errorf("the record on line %d is larger than 64 MiB", line) }
+
+type idleReader struct {
+	io.Reader
+	idle func() error
+}
+
+func (r idleReader) Read(p []byte) (int, error) {
+	if err := r.idle(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
+
+// splitter joins the lines of one value. It looks at brackets only, and leaves
+// all else to the decoder; a broken record must not swallow those after it.
+type splitter struct {
+	take   func(Record) error
+	topic  string
+	offset int64
+
+	record []byte
+	line   int
+	open   []byte // the brackets that are not closed yet
+	last   byte   // the last byte outside white space
+	// laidOut says that the record has shown itself to be one of several lines.
+	laidOut bool
+}
+
+func (s *splitter) add(line []byte, number int) error {
+	line = bytes.TrimPrefix(line, []byte("\uFEFF")) // joined files keep theirs
+	text := bytes.TrimSpace(line)
+	if len(text) == 0 {
+		return nil
+	}
+	if s.record != nil && !s.continuesWith(line[0]) {
+		if err := s.finish(); err != nil {
+			return err
+		}
+	}
+	if s.record == nil {
+		s.line, s.laidOut = number, len(text) == 1
+	} else {
+		s.record, s.laidOut = append(s.record, '\n'), true
+	}
+	if s.record = append(s.record, line...); len(s.record) > maxRecord {
+		return tooLarge(s.line)
+	}
+	if inString := s.follow(text); inString || len(s.open) == 0 {
+		return s.finish()
+	}
+	return nil
+}
+
+// continuesWith is false for a line that starts a value where none is due.
+func (s *splitter) continuesWith(first byte) bool {
+	if first != '{' && first != '[' {
+		return true
+	}
+	inList := s.open[len(s.open)-1] == '[' && (s.last == '[' || s.last == ',')
+	return inList && len(s.open) == 1 || s.laidOut && (inList || s.last == ':')
+}
+
+func (s *splitter) follow(text []byte) (inString bool) {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			s.open = append(s.open, c)
+		case (c == '}' || c == ']') && len(s.open) > 0:
+			s.open = s.open[:len(s.open)-1]
+		}
+	}
+	s.last = text[len(text)-1]
+	return inString
+}
+
+func (s *splitter) finish() error {
+	if s.record == nil {
+		return nil
+	}
+	record := Record{Line: s.line, Record: &kgo.Record{Topic: s.topic, Offset: s.offset, Timestamp: time.Now(), Value: s.record}}
+	s.record, s.open, s.offset = nil, s.open[:0], s.offset+1
+	return s.take(record)
+}

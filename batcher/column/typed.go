@@ -14,7 +14,7 @@ import (
 
 // AppendFloat appends a float that was written with 32 or 64 bits. A float column
 // takes the nearest value; a Decimal or a String, the shortest digits that mean it.
-func (c *Column) AppendFloat(v float64, bitSize int) error {
+func (c *Column) AppendFloat(v float64, bitSize int, scratch *Numeral) error {
 	switch {
 	case c.kind == chtype.Float64:
 		c.AppendBits(math.Float64bits(v))
@@ -27,9 +27,9 @@ func (c *Column) AppendFloat(v float64, bitSize int) error {
 		return nil
 	case c.kind != chtype.String && c.kind != chtype.FixedString && v == math.Trunc(v) && math.Abs(v) < 1<<256:
 		// The shortest digits of a large float are not the whole number that it is.
-		return c.AppendNumber(strconv.AppendFloat(make([]byte, 0, numeralSize), v, 'f', 0, 64))
+		return c.AppendNumber(strconv.AppendFloat(scratch[:0], v, 'f', 0, 64))
 	}
-	return c.AppendNumber(FormatFloat(make([]byte, 0, numeralSize), v, bitSize))
+	return c.AppendNumber(FormatFloat(scratch[:0], v, bitSize))
 }
 
 // FormatFloat appends the shortest text that means v, with an exponent only where
@@ -46,16 +46,15 @@ func FormatFloat(text []byte, v float64, bitSize int) []byte {
 	return strconv.AppendFloat(text, v, 'f', -1, bitSize)
 }
 
-const (
-	// maxDecimalDigits is the length of 2^256.
-	maxDecimalDigits = 78
-	// numeralSize holds any number's text, which stays on the stack.
-	numeralSize = maxDecimalDigits + len("-0.e-2147483648")
-)
+// maxDecimalDigits is the length of 2^256.
+const maxDecimalDigits = 78
+
+// Numeral is room for the text of a number, which one goroutine may lend to any column.
+type Numeral [maxDecimalDigits + len("-0.e-2147483648")]byte
 
 // AppendDecimal appends unscaled / 10^scale, where unscaled is big-endian two's
-// complement. For a time it counts seconds.
-func (c *Column) AppendDecimal(unscaled []byte, scale int) error {
+// complement. For a time it counts seconds, unless the column states a unit.
+func (c *Column) AppendDecimal(unscaled []byte, scale int, scratch *Numeral) error {
 	negative, magnitude, fits := readUnscaled(unscaled)
 	switch {
 	case !fits:
@@ -65,7 +64,7 @@ func (c *Column) AppendDecimal(unscaled []byte, scale int) error {
 			return errRange
 		}
 		return c.appendMagnitude(negative, magnitude)
-	case c.isTime():
+	case c.isTime() && c.unit == unstated:
 		if !magnitude.rescale(scale, nanosDigits) {
 			return errRange
 		}
@@ -75,7 +74,7 @@ func (c *Column) AppendDecimal(unscaled []byte, scale int) error {
 		}
 		return c.appendSince1970(negative, magnitude[0], nanos)
 	}
-	text, _ := FormatDecimal(make([]byte, 0, numeralSize), unscaled, scale)
+	text, _ := FormatDecimal(scratch[:0], unscaled, scale)
 	return c.AppendNumber(text)
 }
 
@@ -86,27 +85,10 @@ func FormatDecimal(text, unscaled []byte, scale int) ([]byte, bool) {
 	if !fits {
 		return text, false
 	}
-	if negative {
-		text = append(text, '-')
+	if scale >= 0 && scale <= maxDecimalDigits {
+		return appendDecimal(text, negative, magnitude, scale), true
 	}
-	point := scale
-	if scale < 0 || scale > maxDecimalDigits {
-		point = 0
-	}
-	var digits [maxDecimalDigits + 1]byte
-	first := len(digits)
-	for magnitude != (uint256{}) || len(digits)-first <= point {
-		first--
-		digits[first] = '0' + byte(magnitude.divide(10))
-	}
-	text = append(text, digits[first:len(digits)-point]...)
-	switch {
-	case point > 0:
-		text = append(append(text, '.'), digits[len(digits)-point:]...)
-	case scale != 0:
-		text = strconv.AppendInt(append(text, 'e'), -int64(scale), 10)
-	}
-	return text, true
+	return strconv.AppendInt(append(appendDecimal(text, negative, magnitude, 0), 'e'), -int64(scale), 10), true
 }
 
 func readUnscaled(unscaled []byte) (negative bool, magnitude uint256, fits bool) {
@@ -132,10 +114,10 @@ func readUnscaled(unscaled []byte) (negative bool, magnitude uint256, fits bool)
 
 // rescale moves the point of u, cutting digits off, and reports whether the result fits.
 func (u *uint256) rescale(from, to int) bool {
-	for ; from > to && *u != (uint256{}); from -= wordDigits {
-		u.divide(powersOfTen[min(from-to, wordDigits)])
+	for cut := from - to; cut > 0 && *u != (uint256{}); cut -= wordDigits {
+		u.divide(powersOfTen[min(cut, wordDigits)])
 	}
-	return from >= to || u.shift(to-from)
+	return u.shift(to - from)
 }
 
 // AppendBytes appends a UUID or an address in network order, if value has the size
@@ -169,7 +151,8 @@ func (c *Column) AppendDays(days int64) error {
 	case days < epochDay(firstYear, 1, 1) || days > epochDay(lastYear, 12, 31):
 		return errRange
 	}
-	return c.appendTimeText(time.Unix(days*secondsPerDay, 0).UTC().AppendFormat(make([]byte, 0, numeralSize), time.DateOnly))
+	year, month, day := time.Unix(days*secondsPerDay, 0).UTC().Date()
+	return c.appendCivil(&civilTime{year: year, month: int(month), day: day})
 }
 
 // AppendTicks appends an instant to a column that IsTime. ticks counts from 1970 in

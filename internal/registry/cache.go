@@ -17,10 +17,10 @@ const (
 	// HeaderSize is that of a zero byte and a schema's id.
 	HeaderSize = 5
 
-	// Beyond maxSchemas, those that no record has named for idleTime are dropped. None
-	// goes sooner, as Lookup must find what Prepare has just seen.
-	maxSchemas = 1000
-	idleTime   = 10 * time.Minute
+	// A schema is dropped once no record has named it while so many others were fetched
+	// and so much time passed. None goes sooner, as Lookup must find what Prepare has seen.
+	sweepSchemas = 1000
+	sweepTime    = time.Minute
 
 	// The registry's word that it lacks a schema is believed for missTime.
 	missTime  = 10 * time.Second
@@ -44,9 +44,10 @@ type Cache[S any] struct {
 
 	// schemas is replaced, never changed, so that reading it takes no lock.
 	schemas atomic.Pointer[map[uint32]*entry[S]]
-	// turn is held while asking the registry, and guards swept.
+	// turn is held while asking the registry, and guards swept and added.
 	turn  chan struct{}
 	swept time.Time
+	added int // since swept
 
 	missesMu sync.Mutex
 	misses   map[uint32]time.Time // until when
@@ -156,8 +157,8 @@ func (c *Cache[S]) addMiss(id uint32) {
 
 func (c *Cache[S]) add(id uint32, e *entry[S]) {
 	schemas := maps.Clone(*c.schemas.Load())
-	if len(schemas) >= maxSchemas && c.now().Sub(c.swept) >= idleTime {
-		c.swept = c.now()
+	if c.added++; c.added > sweepSchemas && c.now().Sub(c.swept) >= sweepTime {
+		c.swept, c.added = c.now(), 0
 		maps.DeleteFunc(schemas, func(_ uint32, e *entry[S]) bool { return !e.used.Swap(false) })
 	}
 	e.used.Store(true)

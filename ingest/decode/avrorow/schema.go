@@ -163,6 +163,8 @@ func setLogical(t *schemarow.Type, n *avro.SchemaNode) {
 			logical, _ = n.Props["connect.name"].(string)
 		}
 		t.Kind, t.Scale = timeKind(logical)
+	case t.Kind == schemarow.String && logical == "uuid":
+		t.Size = len("00112233-4455-6677-8899-aabbccddeeff")
 	case t.Kind != schemarow.Bytes:
 	case logical == "decimal" && n.Precision > 0:
 		t.Kind, t.Scale = schemarow.Decimal, n.Scale

@@ -92,6 +92,9 @@ func (d *decoder) takeOther(data []byte, pos int, s *schemarow.Step) int {
 		for i := 0; i < len(s.Steps) && pos != failed; i++ {
 			pos = d.take(data, start, s.Steps[i:i+1], 1)
 		}
+		if pos != failed {
+			s.End()
+		}
 	case schemarow.OpRow:
 		if !d.BeginRow(s) {
 			return failed

@@ -105,17 +105,29 @@ func (s *sources) FindFileByPath(name string) (protocompile.SearchResult, error)
 	default:
 		s.missing = append(s.missing, name)
 	}
-	handler := reporter.NewHandler(nil)
-	tree, err := parser.Parse(name, bytes.NewReader(text), handler)
-	if err != nil {
-		return protocompile.SearchResult{}, err
-	}
-	// Validation would refuse map_entry, which Confluent's Java client writes out.
-	result, err := parser.ResultFromAST(tree, false, handler)
+	result, err := parseFile(name, text)
 	if err != nil {
 		return protocompile.SearchResult{}, err
 	}
 	return protocompile.SearchResult{ParseResult: result}, s.dropOptions(result.FileDescriptorProto())
+}
+
+// parseFile allows the option map_entry, which Confluent's Java client writes out.
+func parseFile(name string, text []byte) (parser.Result, error) {
+	tree, err := parser.Parse(name, bytes.NewReader(text), reporter.NewHandler(nil))
+	if err != nil {
+		return nil, err
+	}
+	result, err := parser.ResultFromAST(tree, true, reporter.NewHandler(reporter.NewReporter(func(err reporter.ErrorWithPos) error {
+		if strings.Contains(err.Error(), "map_entry option should not be set explicitly") {
+			return nil
+		}
+		return err
+	}, nil)))
+	if errors.Is(err, reporter.ErrInvalidSource) { // only what was allowed has been reported
+		return result, nil
+	}
+	return result, err
 }
 
 // dropOptions removes map_entry and every custom option: none changes the encoding.

@@ -33,7 +33,13 @@ func (d *decoder) take(s *schemarow.Step, c cell) bool {
 		d.BeginText(s)
 		return d.EndText(s, d.write(s.Type, c))
 	case schemarow.OpEach:
-		return !slices.ContainsFunc(s.Steps, func(s *schemarow.Step) bool { return !d.take(s, c) })
+		for _, inner := range s.Steps {
+			if !d.take(inner, c) {
+				return false
+			}
+		}
+		s.End()
+		return true
 	default:
 		d.PutNull(s)
 		return true

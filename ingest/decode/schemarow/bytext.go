@@ -3,7 +3,6 @@ package schemarow
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
@@ -37,10 +36,10 @@ func (b *binder) wholeByText(t *Type, u use) *Step {
 		value := jsonrow.NewValue(c)
 		s = textStep(t, func(text []byte) *format.Fault { return value.Append(text, &r.room) })
 	}
-	isJSON := strings.HasPrefix(c.Type.Unwrap().String(), "JSON")
+	isJSON := c.Kind() == chtype.JSON
 	// Text that is stored as such must be UTF-8, whatever bytes it holds.
 	s.rawBytes = t.Kind.isScalar() || c.Kind() != chtype.String && !isJSON
-	s.Column, s.name, s.TakesNoBlank = c, u.name, isJSON || c.Elems() != nil
+	s.Column, s.name, s.TakesNoBlank = c, u.name, c.Kind() != chtype.Variant && c.Kind() != chtype.Dynamic
 	return s
 }
 

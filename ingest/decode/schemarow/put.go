@@ -54,11 +54,13 @@ func scalar(t *Type, u use) *Step {
 	return s
 }
 
-func isText(c *column.Column) bool { return c.Kind() == chtype.String || c.Kind() == chtype.FixedString }
+func isText(c *column.Column) bool {
+	return c.Kind() == chtype.String || c.Kind() == chtype.FixedString
+}
 
 func isNumber(c *column.Column) bool {
 	kind := c.Kind()
-	return kind.IsInteger() || kind == chtype.Float32 || kind == chtype.Float64 || kind == chtype.Decimal
+	return kind.IsInteger() || kind == chtype.Float32 || kind == chtype.Float64 || kind == chtype.BFloat16 || kind == chtype.Decimal
 }
 
 func choose(t *Type, c *column.Column) conversion {
@@ -114,7 +116,7 @@ func chooseForTime(t *Type, c *column.Column) conversion {
 		return bySeconds
 	case isNumber(c):
 		return byInt
-	case t.Kind == Duration && !isText(c):
+	case (t.Kind == Duration || t.Kind == TimeOfDay) && (c.Kind() == chtype.Time || c.Kind() == chtype.Time64):
 		return byClock
 	case !c.IsTime():
 	case t.Kind == Date:
@@ -142,7 +144,8 @@ func (r *Reader) Put(s *Step, v Value) bool {
 	case byBits:
 		c.AppendBits(uint64(v.Int))
 	case byFloat:
-		err = c.AppendFloat(v.float(t))
+		value, bitSize := v.float(t)
+		err = c.AppendFloat(value, bitSize, &r.numeral)
 	case byRaw:
 		c.AppendRaw(v.Bytes)
 	case byText:
@@ -168,7 +171,7 @@ func (r *Reader) Put(s *Step, v Value) bool {
 			err = errUnknownNumber
 		}
 	case byDecimal:
-		err = c.AppendDecimal(v.Bytes, int(v.Int))
+		err = c.AppendDecimal(v.Bytes, int(v.Int), &r.numeral)
 	case byDays:
 		err = c.AppendDays(v.Int)
 	case byTicks:
@@ -181,8 +184,9 @@ func (r *Reader) Put(s *Step, v Value) bool {
 		r.scratch = appendSeconds(r.scratch[:0], t, v)
 		err = c.AppendNumber(r.scratch)
 	case byClock:
-		r.scratch = appendClock(r.scratch[:0], v.Int, v.Nanos)
-		err = c.AppendText(r.scratch)
+		seconds, nanos := column.SplitTicks(v.Int, t.Scale)
+		// A length that would overflow is brought to one that is merely out of range.
+		err = c.AppendDuration(time.Duration(min(max(seconds, -1<<32), 1<<32)*1e9 + int64(nanos) + int64(v.Nanos)))
 	case bySpelling:
 		r.scratch, _ = spell(r.scratch[:0], t, v)
 		err = c.AppendText(r.scratch)

@@ -3,6 +3,7 @@ package schemarow
 import (
 	"strconv"
 
+	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 )
 
@@ -29,6 +30,7 @@ type Reader struct {
 	room, depth int
 	rawBytes    bool   // bytes in Text stand for themselves, and are not in base64
 	scratch     []byte // the text of a scalar, or a name
+	numeral     column.Numeral
 
 	layout   format.Layout
 	plans    map[*Type]*Step

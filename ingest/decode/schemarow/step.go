@@ -22,7 +22,7 @@ const (
 	OpNull
 	// OpText writes the value as JSON between Reader.BeginText and Reader.EndText.
 	OpText
-	// OpEach takes all of Steps with the same value.
+	// OpEach takes all of Steps with the same value, and calls End.
 	OpEach
 	// OpUnion takes the one of Steps that the value chooses.
 	OpUnion
@@ -63,6 +63,8 @@ type Step struct {
 	nulls       []*column.Column // of OpNull: those that read the value itself
 	missing     []*column.Column // those that find nothing to read in it
 	ends        []*column.Column // the containers that the step completes
+	variant     *column.Column   // the Variant that it completes, with a value in member
+	member      int
 
 	// Of OpText.
 	opening  string
@@ -70,7 +72,7 @@ type Step struct {
 	take     func(text []byte) *format.Fault
 }
 
-// End completes a record or a list.
+// End completes a step, once all those inside it have been taken.
 func (s *Step) End() {
 	for _, c := range s.missing {
 		c.AppendAbsent()
@@ -78,5 +80,9 @@ func (s *Step) End() {
 	for _, c := range s.ends {
 		c.EndRow()
 		c.MarkPresent()
+	}
+	if s.variant != nil {
+		s.variant.EndMember(s.member)
+		s.variant.MarkPresent()
 	}
 }

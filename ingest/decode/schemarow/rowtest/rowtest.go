@@ -1,0 +1,252 @@
+// Package rowtest is for the tests of the formats with a schema. It decodes records
+// into a table that is written as text, and prints what became of them.
+package rowtest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/ingest/decode/format"
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+// Table is a decoder and its columns.
+type Table struct {
+	// Unmatched is the fields of the last record that no column read.
+	Unmatched []string
+
+	plan    *decode.Plan
+	decoder *decode.Decoder
+	columns string
+	quiet   bool
+}
+
+// New reads columns written as "name Type [DEFAULT] [<- path]; ...". The server's zone is Tokyo's.
+func New(tb testing.TB, f format.Format, columns string, root ...string) *Table {
+	tb.Helper()
+	table := &Table{columns: columns}
+	o := decode.Options{Format: f, Root: root, Unmatched: func(name []byte) {
+		if !table.quiet {
+			table.Unmatched = append(table.Unmatched, string(name))
+		}
+	}}
+	for definition := range strings.SplitSeq(columns, "; ") {
+		definition, from, mapped := strings.Cut(definition, " <- ")
+		definition, hasDefault := strings.CutSuffix(definition, " DEFAULT")
+		name, typeName, _ := strings.Cut(definition, " ")
+		path := []string{name}
+		if mapped {
+			path = Must(decode.SplitPath(from))
+		}
+		spec := column.Spec{Name: name, Type: Must(chtype.Parse(typeName)), HasDefault: hasDefault, Zone: time.FixedZone("Asia/Tokyo", 9*3600)}
+		o.Columns, o.Sources = append(o.Columns, spec), append(o.Sources, decode.Source{Path: path})
+	}
+	table.plan = Must(decode.Compile(o))
+	table.decoder = table.plan.NewDecoder()
+	return table
+}
+
+// Must panics for a fault in the setting up of a test.
+func Must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// File writes a file that ends with the test, and returns its path.
+func File(tb testing.TB, name, text string) string {
+	path := filepath.Join(tb.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return path
+}
+
+// Outcome prints the record's rows with | between them, or "!column: cause: value".
+// It fails the test if a column is left out of step with the others.
+func (t *Table) Outcome(tb testing.TB, value []byte) string {
+	tb.Helper()
+	record, block := &kgo.Record{Value: value}, t.decoder.Block()
+	if err := t.plan.Prepare(tb.Context(), []*kgo.Record{record}); err != nil {
+		tb.Fatal(err)
+	}
+	block.Reset()
+	t.Unmatched = nil
+	refusal := t.decoder.Decode(record)
+	rows := block.Rows()
+	if refusal != nil {
+		rows = 0
+	}
+	for _, c := range block.Columns {
+		if !holds(c, rows) {
+			tb.Fatalf("column %s does not have %d whole rows after %q", c.Name, rows, value)
+		}
+	}
+	if refusal != nil {
+		return fmt.Sprintf("!%s: %s: %s", refusal.Column, refusal.Cause, refusal.Value)
+	}
+	var text []byte
+	for row := range rows {
+		text = append(text, " |"...)
+		for _, c := range block.Columns {
+			if text = append(text, ' '); c.Absent != nil && c.Absent.Raw(row)[0] == 1 {
+				text = append(text, "DEFAULT"...)
+			} else {
+				text = c.AppendJSON(text, row)
+			}
+		}
+	}
+	return strings.TrimPrefix(string(text), " | ")
+}
+
+func holds(c *column.Column, rows int) bool {
+	if c.Rows() != rows || c.Absent != nil && c.Absent.Rows() != rows {
+		return false
+	}
+	switch c.Kind() {
+	case chtype.Tuple:
+	case chtype.Array, chtype.Map, chtype.Nested:
+		if rows > 0 {
+			_, rows = c.Span(rows - 1)
+		}
+	default:
+		return true
+	}
+	for _, elem := range c.Elems() {
+		if !holds(elem, rows) {
+			return false
+		}
+	}
+	return true
+}
+
+// Expect checks a record's outcome. Of a refusal, "!" and any part will do.
+func (t *Table) Expect(tb testing.TB, value []byte, want string) {
+	tb.Helper()
+	got := t.Outcome(tb, value)
+	if part, refused := strings.CutPrefix(want, "!"); got != want && (!refused || !strings.HasPrefix(got, "!") || !strings.Contains(got, part)) {
+		tb.Errorf("%s, %.100q\n got %.300s\nwant %.300s", t.columns, value, got, want)
+	}
+}
+
+// Batch returns a function that decodes the records, as the pipeline does. It has run
+// often enough for every buffer to have its full size.
+func (t *Table) Batch(tb testing.TB, values [][]byte) func() {
+	t.quiet = true
+	var records []*kgo.Record
+	for _, value := range values {
+		records = append(records, &kgo.Record{Value: value})
+	}
+	run := func() {
+		t.decoder.Block().Reset()
+		if err := t.plan.Prepare(tb.Context(), records); err != nil {
+			tb.Fatal(err)
+		}
+		for _, record := range records {
+			if refusal := t.decoder.Decode(record); refusal != nil {
+				tb.Fatalf("%+v", refusal)
+			}
+		}
+	}
+	for range 3 {
+		run()
+	}
+	return run
+}
+
+// ExpectNoAllocation checks that decoding the records again allocates nothing.
+func (t *Table) ExpectNoAllocation(tb testing.TB, values ...[]byte) {
+	tb.Helper()
+	if allocations := testing.AllocsPerRun(5, t.Batch(tb, values)); allocations != 0 {
+		tb.Errorf("%.100s: %v allocations for %d records", t.columns, allocations, len(values))
+	}
+}
+
+// Benchmark times the decoding of records.
+func (t *Table) Benchmark(b *testing.B, values [][]byte) {
+	run := t.Batch(b, values)
+	// On a busy machine the best round says more than the mean.
+	best := time.Hour
+	for b.Loop() {
+		start := time.Now()
+		run()
+		best = min(best, time.Since(start))
+	}
+	b.ReportMetric(float64(best.Nanoseconds())/float64(len(values)), "best-ns/row")
+}
+
+// Field is a column of a workload, with its type in each format.
+type Field struct {
+	Name, Column, Avro, Protobuf string
+	Draw                         func(*rand.Rand) any
+}
+
+// Workload is a table to time.
+type Workload struct {
+	Name   string
+	Fields []Field
+}
+
+// Workloads returns a narrow table of events and one of 200 columns.
+func Workloads() []Workload {
+	number := func(name, typeName string, least, most int64) Field {
+		return Field{name, typeName, `"long"`, "int64", func(r *rand.Rand) any { return least + r.Int64N(most-least) }}
+	}
+	text := func(name, typeName, pattern string, choices int) Field {
+		return Field{name, typeName, `"string"`, "string", func(r *rand.Rand) any { return fmt.Sprintf(pattern, r.IntN(choices)) }}
+	}
+	amount := func(r *rand.Rand) any { return r.Float64() * 500 }
+	when := number("event_time", "DateTime64(3)", 1712030340072, 1712033940072)
+	when.Avro = `{"type":"long","logicalType":"timestamp-millis"}`
+	narrow := []Field{
+		number("event_id", "UInt64", 1e6, 4e6), when, number("tenant_id", "UInt32", 0, 1000), number("user_id", "UInt64", 0, 5e6),
+		text("session_id", "UUID", "00112233-4455-4000-8000-%012x", 1<<30),
+		text("event", "LowCardinality(String)", "event_%d", 5), text("country", "LowCardinality(String)", "C%d", 8),
+		text("device", "LowCardinality(String)", "device%d", 3),
+		text("url", "String", "https://shop.example.com/catalog/item/%d?ref=campaign-12", 1e6),
+		text("user_agent", "String", "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/%d.0", 130),
+		number("status", "UInt16", 200, 500), number("duration_ms", "UInt32", 0, 5000), {"amount", "Float64", `"double"`, "double", amount},
+		{"tags", "Array(String)", `{"type":"array","items":"string"}`, "repeated string", func(*rand.Rand) any { return []string{"sale", "web"} }},
+	}
+	var wide []Field
+	for i := range 200 {
+		name := fmt.Sprint("attribute_", i)
+		wide = append(wide, []Field{
+			number(name, "UInt32", 0, 1e5), text(name, "String", "text %d", 1e6),
+			{name, "Nullable(Float64)", `["null","double"]`, "optional double", amount}, text(name, "LowCardinality(String)", "kind%d", 100),
+		}[i%4])
+	}
+	return []Workload{{"narrow", narrow}, {"200 columns", wide}}
+}
+
+// Columns returns the table, for New.
+func (w Workload) Columns() string {
+	var columns []string
+	for _, f := range w.Fields {
+		columns = append(columns, f.Name+" "+f.Column)
+	}
+	return strings.Join(columns, "; ")
+}
+
+// Records returns so many rows, each as encode writes it.
+func (w Workload) Records(count int, encode func(row map[string]any) []byte) (records [][]byte) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range count {
+		row := map[string]any{}
+		for _, f := range w.Fields {
+			row[f.Name] = f.Draw(random)
+		}
+		records = append(records, encode(row))
+	}
+	return records
+}

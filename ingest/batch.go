@@ -2,12 +2,14 @@ package ingest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher"
+	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/sharding"
@@ -25,6 +27,8 @@ type batch struct {
 	// refusalsFull means that some range can record no further refused offset.
 	refusalsFull bool
 	records      recordCounts
+	// unmatched counts the fields that no column reads.
+	unmatched int
 
 	// token is the stem of the deduplication token; empty when nothing is to be written.
 	token    string
@@ -36,9 +40,17 @@ type batch struct {
 type offsetRange struct {
 	intent.Range
 	topicID [16]byte
+	// unrecorded are dead-lettered offsets that Refused could not take, in order.
+	unrecorded  []int64
+	gapReported bool
 }
 
-type recordCounts struct{ all, refused, tombstones int }
+func (r *offsetRange) isRefused(offset int64) bool {
+	_, found := slices.BinarySearch(r.unrecorded, offset)
+	return found || r.Refused.Contains(offset)
+}
+
+type recordCounts struct{ all, refused, filtered, tombstones int }
 
 // layOut prepares the batch for its own shards and weights.
 func (b *batch) layOut(blocks *batcher.Batch) (err error) {
@@ -51,6 +63,23 @@ func (b *batch) layOut(blocks *batcher.Batch) (err error) {
 		b.slots, err = sharding.NewSlots(weights)
 	}
 	return err
+}
+
+// layOut gives a batch new blocks.
+func (t *term) layOut(b *batch) error {
+	blocks, err := t.Plan.NewBatch(len(b.Shards))
+	if err == nil {
+		err = b.layOut(blocks)
+	}
+	if err != nil {
+		return stopError{err}
+	}
+	return nil
+}
+
+// block returns a shard's rows. A broadcast has one block for all.
+func (b *batch) block(shard int) *column.Block {
+	return b.blocks.Blocks[min(shard, len(b.blocks.Blocks)-1)]
 }
 
 // takeBlocks frees a delivered batch's memory for another.
@@ -90,6 +119,15 @@ func (t *target) currentShards() []intent.Shard {
 		shards[i] = intent.Shard{Weight: t.Shards[i].Shard.Weight, Pending: true, Quorum: shard.UsesQuorum()}
 	}
 	return shards
+}
+
+// confirmColumns fails if the table has changed in a way that might have given
+// the batch's refused records, or its unmatched fields, a place.
+func (t *term) confirmColumns(b *batch) error {
+	if t.CheckColumns == nil || len(b.letters) == 0 && b.unmatched == 0 {
+		return nil
+	}
+	return t.CheckColumns(t.working)
 }
 
 // seal names a filled batch. One of tombstones and markers alone needs no intent.

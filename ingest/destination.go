@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -27,7 +28,9 @@ type Destination struct {
 	HasRows bool
 	// Witnesses tell this table from one of the same name in another cluster.
 	Witnesses []string
-	Limits    Limits
+	// CheckColumns, if set, fails unless the table still has the columns that Plan was made for.
+	CheckColumns func(context.Context) error
+	Limits       Limits
 }
 
 // Limits end a batch, and bound the memory.

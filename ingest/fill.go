@@ -216,6 +216,9 @@ func (t *term) prepare(ctx context.Context, records []*kgo.Record) error {
 }
 
 func (t *term) letter(l deadletter.Letter) *kgo.Record {
+	if t.Plan.Envelope != nil {
+		l = l.Again()
+	}
 	l.Pipeline = t.pipeline.options.Name
 	return l.Record(t.pipeline.options.DeadLetterTopic)
 }

@@ -10,23 +10,24 @@ import (
 )
 
 type metrics struct {
-	records, gaps    *prometheus.CounterVec
-	batches, replays prometheus.Counter
-	shards           *deliver.Metrics
+	records, gaps               *prometheus.CounterVec
+	batches, replays, unmatched prometheus.Counter
+	shards                      *deliver.Metrics
 }
 
 func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
 	factory := promauto.With(registerer)
 	m := &metrics{
 		records: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "chute_records_total", Help: "Records of settled batches, by outcome: stored, dead_letter or tombstone.",
+			Name: "chute_records_total", Help: "Records of settled batches, by outcome: stored, dead_letter, filtered or tombstone.",
 		}, []string{"outcome"}),
 		gaps: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "chute_retention_gap_offsets_total", Help: "Offsets that retention deleted before they were stored.",
 		}, []string{"topic"}),
-		batches: factory.NewCounter(prometheus.CounterOpts{Name: "chute_batches_total", Help: "Batches settled."}),
-		replays: factory.NewCounter(prometheus.CounterOpts{Name: "chute_replays_total", Help: "Open batches built again from their intents."}),
-		shards:  deliver.NewMetrics(registerer),
+		batches:   factory.NewCounter(prometheus.CounterOpts{Name: "chute_batches_total", Help: "Batches settled."}),
+		replays:   factory.NewCounter(prometheus.CounterOpts{Name: "chute_replays_total", Help: "Open batches built again from their intents."}),
+		unmatched: factory.NewCounter(prometheus.CounterOpts{Name: "chute_unmatched_fields_total", Help: "Fields of records that no column reads."}),
+		shards:    deliver.NewMetrics(registerer),
 	}
 	m.count(recordCounts{})
 	registerer.MustRegister(progressCollector{
@@ -40,10 +41,12 @@ func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
 func (m *metrics) settled(b *batch) {
 	m.batches.Inc()
 	m.count(b.records)
+	m.unmatched.Add(float64(b.unmatched))
 }
 
 func (m *metrics) count(c recordCounts) {
-	m.records.WithLabelValues("stored").Add(float64(c.all - c.refused - c.tombstones))
+	m.records.WithLabelValues("stored").Add(float64(c.all - c.refused - c.filtered - c.tombstones))
+	m.records.WithLabelValues("filtered").Add(float64(c.filtered))
 	m.records.WithLabelValues("dead_letter").Add(float64(c.refused))
 	m.records.WithLabelValues("tombstone").Add(float64(c.tombstones))
 }

@@ -53,7 +53,9 @@ type Options struct {
 	Topics          []string
 	DeadLetterTopic string
 	InitialOffset   InitialOffset
-	SessionTimeout  time.Duration
+	// NewTopicsFromStart confines Latest to the topics that the group began with.
+	NewTopicsFromStart bool
+	SessionTimeout     time.Duration
 	// Resend lets a batch that was sealed under another routing be sent under a new token.
 	Resend bool
 	// Workers is how many goroutines decode at once.

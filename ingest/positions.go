@@ -63,7 +63,7 @@ func (t *term) mayIngestTwice(state *groupState) bool {
 // agree on that through the metadata, whichever of them commits first.
 func (t *term) latestBelow(state *groupState, topic string) int32 {
 	var below int32
-	known := t.pipeline.recreated[topic]
+	known := t.pipeline.recreated[topic] || t.pipeline.options.NewTopicsFromStart && len(state.entries) > 0
 	for p, e := range state.entries {
 		if p.Topic == topic {
 			below, known = max(below, e.LatestBelow), true

@@ -37,20 +37,19 @@ func (t *term) replay(b *batch) error {
 	p.batchOpen = true
 	p.progress.committed(t.ledger.positions(), b)
 
-	blocks, err := t.Plan.NewBatch(len(b.Shards))
-	if err == nil {
-		err = b.layOut(blocks)
-	}
-	if err != nil {
-		return stopError{err}
+	if err := t.layOut(b); err != nil {
+		return err
 	}
 	if err := t.rebuild(b); err != nil {
 		return err
 	}
-	p.termWaiter.Succeeded()
-	if err := t.deliver(b); err != nil {
+	if err := t.confirmColumns(b); err != nil {
 		return err
 	}
+	if err := t.store(b); err != nil {
+		return err
+	}
+	p.termWaiter.Succeeded()
 	b.takeBlocks()
 	return t.ledger.commit(t.working, b, nil)
 }
@@ -61,12 +60,29 @@ func (t *term) replayTo(former *Destination, b *batch) (err error) {
 	if detour.stager, err = newStager(former.Plan, t.pipeline.options.Workers); err != nil {
 		return stopError{err}
 	}
-	detour.target = t.pipeline.newTarget(former)
+	outdated := *former
+	outdated.CheckColumns = nil
+	detour.target = t.pipeline.newTarget(&outdated)
 	defer detour.close()
 	return detour.replay(b)
 }
 
+// rebuild fills the batch's blocks anew from Kafka.
 func (t *term) rebuild(b *batch) error {
+	b.blocks.Reset()
+	b.letters, b.letterBytes, b.records, b.unmatched = nil, 0, recordCounts{}, 0
+	return t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
+		counted := b.records
+		t.restage(b, offsets, records)
+		if t.ledger.entries[p] == nil { // its owner counts its records
+			b.records = counted
+		}
+		return nil
+	})
+}
+
+// reread passes on, in runs, what the logs still hold of the batch's ranges.
+func (t *term) reread(b *batch, take func(kafka.Partition, *offsetRange, []*kgo.Record) error) error {
 	ends := map[kafka.Partition]kafka.Position{}
 	for p, offsets := range b.ranges {
 		ends[p] = kafka.Position{Offset: offsets.End, LeaderEpoch: offsets.LeaderEpoch}
@@ -76,8 +92,9 @@ func (t *term) rebuild(b *batch) error {
 		return err
 	}
 	for _, p := range kafka.Sorted(b.ranges) {
-		offsets, left, counted := b.ranges[p], readable[p], b.records
-		if left.start > offsets.Start && t.ledger.entries[p] != nil {
+		offsets, left := b.ranges[p], readable[p]
+		if left.start > offsets.Start && t.ledger.entries[p] != nil && !offsets.gapReported {
+			offsets.gapReported = true
 			t.reportGap(p, offsets.Start, min(left.start, offsets.End))
 		}
 		// By position: the range's last offset may be compacted, aborted or a marker.
@@ -86,15 +103,15 @@ func (t *term) rebuild(b *batch) error {
 			if records, next, err = t.pipeline.options.Broker.Fetch(t.working, p, offsets.topicID, next, t.Limits.FetchBytes); err != nil {
 				return err
 			}
+			records = slices.DeleteFunc(records, func(r *kgo.Record) bool {
+				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
+			})
 			if err := t.prepare(t.working, records); err != nil {
 				return err
 			}
-			t.restage(b, offsets, slices.DeleteFunc(records, func(r *kgo.Record) bool {
-				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
-			}))
-		}
-		if t.ledger.entries[p] == nil { // its owner counts its records
-			b.records = counted
+			if err := take(p, offsets, records); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -103,14 +120,14 @@ func (t *term) rebuild(b *batch) error {
 // restage adds one range's records. Those refused at first stay refused, even if they would pass now.
 func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
 	veto := func(r *kgo.Record) *decode.Refusal {
-		if offsets.Refused.Contains(r.Offset) {
+		if offsets.isRefused(r.Offset) {
 			return &decode.Refusal{Cause: "refused when its batch was first built, under an earlier schema or mapping"}
 		}
 		return nil
 	}
 	refuse := func(r *kgo.Record, refusal *decode.Refusal) bool {
 		b.records.refused++
-		if atFirst := offsets.Refused.Contains(r.Offset); !atFirst || b.LettersPending {
+		if atFirst := offsets.isRefused(r.Offset); !atFirst || b.LettersPending {
 			b.addLetter(t.letter(deadletter.Letter{Origin: r, TopicID: offsets.topicID, Refusal: refusal, PossiblyStored: !atFirst}))
 		}
 		return true
@@ -118,7 +135,5 @@ func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
 	for _, r := range records {
 		b.count(r)
 	}
-	for len(records) > 0 {
-		records = records[t.stager.add(b, records, refuse, veto):]
-	}
+	t.stager.addAll(b, records, refuse, veto)
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/intent"
 )
@@ -22,26 +24,27 @@ var (
 )
 
 // deliver writes what is pending of a recorded batch: its blocks, all at once,
-// and its dead letters.
-func (t *term) deliver(b *batch) error {
+// and its dead letters. It returns the shards that rejected theirs.
+func (t *term) deliver(b *batch) (rejections, error) {
 	ctx, cancel := context.WithCancel(t.working)
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	defer cancel()
 
 	type result struct {
+		shard   int
 		pending *bool
 		err     error
 	}
 	results := make(chan result, len(b.Shards)+1)
 	outstanding := 0
-	send := func(pending *bool, write func() error) {
+	send := func(shard int, pending *bool, write func() error) {
 		outstanding++
-		senders.Go(func() { results <- result{pending, write()} })
+		senders.Go(func() { results <- result{shard, pending, write()} })
 	}
 	fence := newFence(t.pipeline.options.Broker, b)
 	for i := range b.Shards {
-		rows := b.blocks.Blocks[min(i, len(b.blocks.Blocks)-1)] // a broadcast has one for all
+		rows := b.block(i)
 		if !b.Shards[i].Pending || rows.Rows() == 0 {
 			continue
 		}
@@ -52,45 +55,57 @@ func (t *term) deliver(b *batch) error {
 		}
 		var err error
 		if block.Query, block.Columns, err = t.Plan.Insert(rows, b.Time); err != nil {
-			return stopError{err}
+			return nil, stopError{err}
 		}
-		send(&b.Shards[i].Pending, func() error { return t.shards[i].Write(ctx, block) })
+		send(i, &b.Shards[i].Pending, func() error { return t.shards[i].Write(ctx, block) })
 	}
 	if len(b.letters) > 0 {
-		send(&b.LettersPending, func() error { return t.sendLetters(ctx, b) })
+		send(-1, &b.LettersPending, func() error { return t.sendLetters(ctx, b.letters) })
 	}
 
+	rejected := rejections{}
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
 	for unrecorded := false; outstanding > 0; {
 		select {
 		case r := <-results:
+			outstanding--
+			if rejection, ok := errors.AsType[*deliver.RejectedError](r.err); ok {
+				rejected[r.shard] = rejection
+				continue
+			}
 			if r.err != nil && !errors.Is(r.err, errWritten) {
-				return r.err
+				return nil, r.err
 			}
 			*r.pending, unrecorded = false, true
-			outstanding--
 		case <-ticker.C:
-			// What a new token has achieved says nothing of the one in the intent.
-			if unrecorded && !b.resent {
-				if err := t.ledger.commit(ctx, nil, b); err != nil {
-					return err
+			t.pipeline.termWaiter.Succeeded() // if anything holds the pipeline up now, the shards say so
+			if unrecorded {
+				if err := t.recordProgress(b); err != nil {
+					return nil, err
 				}
 				unrecorded = false
 			}
 		}
 	}
-	return nil
+	return rejected, nil
 }
 
-func (t *term) sendLetters(ctx context.Context, b *batch) error {
+func (t *term) recordProgress(b *batch) error {
+	if b.resent { // what a new token has achieved says nothing of the one in the intent
+		return nil
+	}
+	return t.ledger.commit(t.working, nil, b)
+}
+
+func (t *term) sendLetters(ctx context.Context, letters []*kgo.Record) error {
 	p := t.pipeline
 	return p.letterWaiter.Do(ctx, func() error {
-		err := p.options.Broker.Produce(ctx, b.letters)
+		err := p.options.Broker.Produce(ctx, letters)
 		if err != nil {
 			return fmt.Errorf("dead letters: %w", errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic)))
 		}
-		p.log.Warn("records were refused; the dead letters say why", "count", len(b.letters), "topic", p.options.DeadLetterTopic)
+		p.log.Warn("records were refused; the dead letters say why", "count", len(letters), "topic", p.options.DeadLetterTopic)
 		return nil
 	})
 }

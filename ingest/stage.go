@@ -64,6 +64,8 @@ func (s *stager) add(b *batch, records []*kgo.Record, refuse func(*kgo.Record, *
 	s.chunks = s.chunks[:0]
 	for i, w := range busy {
 		accepted := w.report(b, refuse)
+		b.records.filtered += w.Filtered(accepted)
+		b.unmatched += w.Unmatched()
 		s.chunks = append(s.chunks, &w.chunk)
 		if taken += accepted; accepted < len(share(i)) {
 			break
@@ -73,11 +75,16 @@ func (s *stager) add(b *batch, records []*kgo.Record, refuse func(*kgo.Record, *
 	return taken
 }
 
+// addAll is add for a refuse that accepts every refusal.
+func (s *stager) addAll(b *batch, records []*kgo.Record, refuse func(*kgo.Record, *decode.Refusal) bool, veto func(*kgo.Record) *decode.Refusal) {
+	for len(records) > 0 {
+		records = records[s.add(b, records, refuse, veto):]
+	}
+}
+
 func (w *worker) stage(b *batch, records []*kgo.Record, veto func(*kgo.Record) *decode.Refusal) {
 	w.Decode(records)
-	if len(b.blocks.Blocks) > 1 {
-		w.Route(b.Time, b.slots)
-	}
+	w.Route(b.Time, b.slots)
 	if veto != nil {
 		for i, r := range w.Records() {
 			w.Refuse(i, veto(r))

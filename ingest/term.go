@@ -157,6 +157,11 @@ func (t *term) write(f *filler) error {
 			next, more = nil, false
 		}
 		if next != nil {
+			if stale := t.confirmColumns(next); stale != nil {
+				err := t.ledger.commit(t.working, delivered, nil)
+				t.pipeline.batchOpen = delivered != nil && err != nil
+				return errors.Join(stale, err)
+			}
 			t.seal(next)
 			t.pipeline.batchOpen = true
 		}
@@ -168,7 +173,7 @@ func (t *term) write(f *filler) error {
 		}
 		if delivered = next; next != nil {
 			t.pipeline.termWaiter.Succeeded()
-			if err := t.deliver(next); err != nil {
+			if err := t.store(next); err != nil {
 				return err
 			}
 			f.spare <- next.takeBlocks()

@@ -13,10 +13,12 @@ import (
 
 // Key is a compiled sharding key. It never changes, so it may be shared.
 type Key struct {
-	text    string
-	table   chexpr.Table
-	program *chexpr.Program
-	inputs  []input // each after those that its default reads
+	// role and shown are for messages.
+	role, shown string
+	text        string
+	table       chexpr.Table
+	program     *chexpr.Program
+	inputs      []input // each after those that its default reads
 }
 
 type input struct {
@@ -27,14 +29,14 @@ type input struct {
 // Compile compiles the sharding key of a Distributed table, with the defaults of
 // the columns that it needs. The error names what cannot be evaluated.
 func Compile(key string, t chexpr.Table) (*Key, error) {
-	k := &Key{text: key, table: t}
+	k := &Key{role: "sharding key", text: key, shown: key, table: t}
 	if err := k.compile(); err != nil {
 		return nil, k.describe(err)
 	}
 	return k, nil
 }
 
-func (k *Key) describe(err error) error { return fmt.Errorf("sharding key %.200s: %w", k.text, err) }
+func (k *Key) describe(err error) error { return fmt.Errorf("%s %.200s: %w", k.role, k.shown, err) }
 
 func (k *Key) compile() (err error) {
 	if k.program, err = chexpr.Compile(k.text, k.table); err != nil {

@@ -24,6 +24,9 @@ type Router struct {
 	fillers   []filler
 	usesSeeds bool
 	keyCauses causes
+	// salt and verdicts are for a filter.
+	salt     uint64
+	verdicts Slots
 
 	rowSeeds []uint64
 	failures []Failure
@@ -43,7 +46,10 @@ func (k *Key) NewRouter(specs []column.Spec) (*Router, error) {
 	if err != nil {
 		return nil, k.describe(err)
 	}
-	r := &Router{key: key, mask: k.mask(), usesSeeds: k.UsesSeeds(), keyCauses: causes{prefix: "sharding key: "}}
+	r := &Router{key: key, mask: k.mask(), usesSeeds: k.UsesSeeds(), keyCauses: causes{prefix: k.role + ": "}}
+	if k.role == filterRole {
+		r.salt, r.verdicts = filterSalt, Slots{[]uint16{0, 1}}
+	}
 	for _, in := range k.inputs {
 		place := slices.IndexFunc(specs, func(spec column.Spec) bool { return spec.Name == in.Name })
 		if place < 0 || !specs[place].HasDefault {
@@ -86,6 +92,9 @@ func (r *Router) Route(b *column.Block, seeds []uint64, now time.Time, slots Slo
 	r.failures = r.failures[:0]
 	if r.usesSeeds {
 		r.rowSeeds = appendRowSeeds(r.rowSeeds[:0], seeds[:rows])
+		for i := 0; r.salt != 0 && i < rows; i++ {
+			r.rowSeeds[i] ^= r.salt
+		}
 	}
 	for i := range r.fillers {
 		r.fill(&r.fillers[i], b, now)

@@ -36,6 +36,9 @@ func NewSlots(weights []uint32) (Slots, error) {
 	return Slots{shards}, nil
 }
 
+// IsZero reports whether s is the zero Slots, which places nothing.
+func (s Slots) IsZero() bool { return s.shards == nil }
+
 // place finds the shard of each key, of which only the bits in mask count.
 func (s Slots) place(keys []uint64, mask uint64, shards []uint16) {
 	total := uint64(len(s.shards))

@@ -5,6 +5,8 @@ package deadletter
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
+	"hash/crc32"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,6 +27,7 @@ const (
 	HeaderReason         = "chute.reason"
 	HeaderValue          = "chute.value"
 	HeaderPossiblyStored = "chute.possibly_stored"
+	HeaderReplays        = "chute.replays"
 )
 
 const version = "1"
@@ -37,11 +40,15 @@ type Letter struct {
 	Refusal  *decode.Refusal
 	// PossiblyStored marks a record that was accepted in an earlier attempt at its batch.
 	PossiblyStored bool
+	// Replays is how often the record has been replayed from a letter and refused again.
+	Replays int
 }
 
 // Record returns the letter as a record for topic. It shares no memory with Origin.
+// Its Partition is a hash of the origin, so that repeats of a letter stand in one partition.
 func (l Letter) Record(topic string) *kgo.Record {
 	record := &kgo.Record{Topic: topic, Key: bytes.Clone(l.Origin.Key), Value: bytes.Clone(l.Origin.Value)}
+	record.Partition = int32(crc32.ChecksumIEEE(fmt.Appendf(nil, "%s/%d/%d", l.Origin.Topic, l.Origin.Partition, l.Origin.Offset)) >> 1)
 	for _, header := range l.Origin.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: header.Key, Value: bytes.Clone(header.Value)})
 	}
@@ -57,6 +64,7 @@ func (l Letter) Record(topic string) *kgo.Record {
 		{HeaderReason, l.Refusal.Cause},
 		{HeaderValue, l.Refusal.Value},
 		{HeaderPossiblyStored, strconv.FormatBool(l.PossiblyStored)},
+		{HeaderReplays, strconv.Itoa(l.Replays)},
 	} {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: header[0], Value: []byte(header[1])})
 	}

@@ -14,6 +14,8 @@ const peerDelayLimit = 60 * time.Second
 type acknowledgement struct {
 	copies   int
 	degraded string
+	// rejected is set in place of the others.
+	rejected *RejectedError
 }
 
 // vetoError carries the error of Block.Check, which is no fault of the shard.
@@ -34,6 +36,7 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 	d := delivery{lane: l, block: block}
 	for {
 		writer := l.choose()
+		maybeStored := block.Replayed || d.token != ""
 		ack, err := d.attempt(ctx, writer)
 		if err == nil {
 			l.succeeded(writer)
@@ -44,6 +47,9 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 			return ack, err
 		}
 		l.attemptFailed(ctx, writer, err)
+		if classify(err) == badRows && l.Rehearse != nil {
+			return acknowledgement{rejected: &RejectedError{Replica: writer.Replica, MaybeStored: maybeStored, Err: err}}, nil
+		}
 		if err := l.waiter.Wait(ctx, fmt.Errorf("replica %s: %w", writer.Address, err)); err != nil {
 			return ack, err
 		}

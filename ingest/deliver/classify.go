@@ -19,7 +19,7 @@ const (
 	tryAnother class = "try_another"
 	// The shard is busy or short of replicas; another replica would do no better.
 	wait class = "wait"
-	// The server rejects some row, and has stored nothing.
+	// The server may reject some row; a rehearsal tells.
 	badRows class = "bad_rows"
 	// A table, grant or view is wrong, on this replica at least.
 	needsOperator class = "needs_operator"
@@ -43,6 +43,8 @@ func classify(err error) class {
 		return tryAnother
 	case errors.Is(err, errStoreMissing):
 		return needsOperator
+	case proto.Error(chconn.Code(err)) == errViolatedConstraint:
+		return badRows
 	}
 	switch proto.Error(chconn.Code(err)) {
 	case 0, proto.ErrUnknownStatusOfInsert, proto.ErrSocketTimeout, proto.ErrNetworkError, proto.ErrQueryWasCancelled:
@@ -51,10 +53,27 @@ func classify(err error) class {
 		return tryAnother
 	case proto.ErrTooLessLiveReplicas, proto.ErrUnsatisfiedQuorumForPreviousWrite, proto.ErrTooManyParts, proto.ErrTimeoutExceeded:
 		return wait
-	case errViolatedConstraint:
+	}
+	if blamesValue(err) {
 		return badRows
+	}
+	return needsOperator
+}
+
+// blamesValue knows the errors that some value gives a constraint or an expression.
+// One that any row would give, such as a dictionary's, must not empty a topic into the dead letters.
+func blamesValue(err error) bool {
+	server, ok := errors.AsType[*chconn.ServerError](err)
+	if !ok || server.Withheld == "" { // raised before the data
+		return false
+	}
+	switch server.Code {
+	case 395, // throwIf
+		6, 25, 26, 27, 38, 41, 72, 117, 130, 376, 441, 467, 675, 676, // a text that cannot be parsed
+		36, 69, 70, 128, 131, 153, 190, 321, 349, 407, 490, 691: // an argument out of range, a failed cast, a division by zero
+		return true
 	default:
-		return needsOperator
+		return false
 	}
 }
 
@@ -75,4 +94,10 @@ func probeDetects(err error) bool {
 func isBusy(err error) bool {
 	code := proto.Error(chconn.Code(err))
 	return code == proto.ErrTooManySimultaneousQueries || code == proto.ErrMemoryLimitExceeded
+}
+
+// IsPassing reports whether an error is likely to end without an operator.
+func IsPassing(err error) bool {
+	class := classify(err)
+	return class != badRows && class != needsOperator
 }

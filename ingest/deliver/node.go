@@ -53,6 +53,7 @@ type Replication struct {
 type ClickHouse struct {
 	Connection chconn.Options
 	Identity   topology.Identity
+	Local      chconn.Table
 	// ReplicatedStores are the replicated tables that keep an insert's rows.
 	ReplicatedStores []chconn.Table
 	// Settings are the user's, for every INSERT.
@@ -61,6 +62,14 @@ type ClickHouse struct {
 
 // Dial is a Dialer.
 func (c ClickHouse) Dial(ctx context.Context, replica topology.Replica) (Node, error) {
+	conn, err := c.connect(ctx, replica)
+	if err != nil {
+		return nil, err
+	}
+	return &node{ClickHouse: c, conn: conn}, nil
+}
+
+func (c ClickHouse) connect(ctx context.Context, replica topology.Replica) (*chconn.Conn, error) {
 	conn, err := chconn.Dial(ctx, replica.Address, c.Connection)
 	if err != nil {
 		return nil, err
@@ -69,7 +78,7 @@ func (c ClickHouse) Dial(ctx context.Context, replica topology.Replica) (Node, e
 		conn.Close()
 		return nil, err
 	}
-	return &node{ClickHouse: c, conn: conn}, nil
+	return conn, nil
 }
 
 type node struct {

@@ -11,8 +11,9 @@ const (
 	receiveTimeout = 30 * time.Second
 	quorumTimeout  = 10 * time.Second
 	// insertTimeout also stops a server that thaws with an old insert in its socket.
-	insertTimeout = 5 * time.Minute
-	syncTimeout   = 5 * time.Second
+	insertTimeout    = 5 * time.Minute
+	syncTimeout      = 5 * time.Second
+	rehearsalTimeout = 30 * time.Second
 	// keeperRetryPause is the longest that the server waits between its attempts on Keeper.
 	keeperRetryPause = time.Second
 	// The server warns of a row count above 2^32.

@@ -40,6 +40,8 @@ type Options struct {
 	Shard      topology.Shard
 	Datacenter string
 	Dial       Dialer
+	// Rehearse, if set, lets Write end with a *RejectedError.
+	Rehearse   func(topology.Replica) Rehearsal
 	Replicated bool
 	// Copies is the number of replicas that the tables have.
 	Copies int
@@ -127,7 +129,8 @@ func (o *Options) quorum(block *Block) (setting string, copies int) {
 }
 
 // Write returns nil once the block is durable. It waits out every fault, and
-// fails only when ctx ends or block.Check does; the block may then be stored or not.
+// fails only when ctx ends, block.Check does, or rows are rejected;
+// the block may then be stored or not.
 func (s *Shard) Write(ctx context.Context, block *Block) error {
 	s.update(func(p *Progress) { p.RowsSent += int64(block.Rows) })
 	acks := make([]acknowledgement, len(s.lanes))
@@ -143,6 +146,11 @@ func (s *Shard) Write(ctx context.Context, block *Block) error {
 			return veto.error
 		}
 		return err
+	}
+	if at := slices.IndexFunc(acks, func(a acknowledgement) bool { return a.rejected != nil }); at >= 0 {
+		rejected := acks[at].rejected
+		rejected.MaybeStored = slices.ContainsFunc(acks, func(a acknowledgement) bool { return a.rejected == nil || a.rejected.MaybeStored })
+		return rejected
 	}
 	total := acknowledgement{degraded: acks[0].degraded}
 	for _, ack := range acks {

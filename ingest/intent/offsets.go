@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 )
@@ -40,6 +41,28 @@ func (o *Offsets) Add(offset int64) (added bool) {
 	o.runs = append(o.runs, next)
 	o.size += next.size(previousEnd)
 	return true
+}
+
+// Insert is Add for an offset anywhere outside the set. It leaves copies of o as they are.
+func (o *Offsets) Insert(offset int64) (added bool) {
+	at, _ := slices.BinarySearchFunc(o.runs, offset, func(r run, offset int64) int { return cmp.Compare(r.start, offset) })
+	var merged Offsets
+	for _, r := range slices.Insert(slices.Clone(o.runs), at, run{offset, offset + 1}) {
+		if last := len(merged.runs) - 1; last >= 0 && merged.runs[last].end == r.start {
+			merged.runs[last].end = r.end
+		} else {
+			merged.runs = append(merged.runs, r)
+		}
+	}
+	var previousEnd int64
+	for _, r := range merged.runs {
+		merged.size += r.size(previousEnd)
+		previousEnd = r.end
+	}
+	if added = merged.size <= maxOffsetsBytes; added {
+		*o = merged
+	}
+	return added
 }
 
 // Contains reports whether offset is in the set.

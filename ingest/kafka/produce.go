@@ -25,13 +25,17 @@ func producerOptions() []kgo.Opt {
 		kgo.ProducerBatchCompression(kgo.ZstdCompression(), kgo.GzipCompression()),
 		kgo.ProducerBatchMaxBytes(largestRecord),
 		kgo.ProducerLinger(0),
+		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
+			return func(r *kgo.Record, partitions int) int { return int(r.Partition) % partitions }
+		})),
 		// Dead letters may repeat, and an idempotent write cannot be given up.
 		kgo.DisableIdempotentWrite(),
 	}
 }
 
 // Produce returns once all in-sync replicas hold the records. After an error
-// any of them may have been stored. It does not change the records.
+// any of them may have been stored. It does not change the records, whose
+// Partition it takes modulo the topic's partitions.
 func (c *Client) Produce(ctx context.Context, records []*kgo.Record) error {
 	for limit := groupBytes; len(records) > 0; {
 		n, size := 1, RecordSize(records[0])

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/sharding"
 )
@@ -26,18 +24,7 @@ func (p *Plan) Columns() []Column {
 }
 
 // KeyUsage says what the plan's key depends on. The plan must have one.
-func (p *Plan) KeyUsage() (chexpr.Usage, error) {
-	table, wireNames, err := p.keyTable()
-	if err != nil {
-		return chexpr.Usage{}, err
-	}
-	usage, err := chexpr.Analyze(p.target.Key, table)
-	for i, name := range usage.Columns {
-		usage.Columns[i] = wireNames[name].Name
-	}
-	usage.Columns = slices.Compact(usage.Columns)
-	return usage, err
-}
+func (p *Plan) KeyUsage() (chexpr.Usage, error) { return p.usage(p.target.Key) }
 
 // ByPartition returns a plan for reading only, whose key is equal for the rows of
 // one table partition. It fails for a PARTITION BY that chute cannot evaluate.

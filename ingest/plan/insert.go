@@ -20,6 +20,11 @@ import (
 // a column take its default, or the server would not give it the right one, the
 // statement selects from input() and chooses row by row.
 func (p *Plan) Insert(block *column.Block, now time.Time) (string, proto.Input, error) {
+	return p.InsertInto(p.target.Local.SQL(), block, now)
+}
+
+// InsertInto is Insert for a copy of the local table, whose name is given as SQL.
+func (p *Plan) InsertInto(table string, block *column.Block, now time.Time) (string, proto.Input, error) {
 	var names []string
 	var input proto.Input
 	for _, c := range p.columns {
@@ -29,13 +34,13 @@ func (p *Plan) Insert(block *column.Block, now time.Time) (string, proto.Input, 
 			input = append(input, proto.InputColumn{Name: c.Name, Data: block.Columns[c.index].Input()})
 		case absent == 0 && c.Kind == alias, absent == block.Rows() && c.serverFills:
 		default:
-			return p.insertSelect(block, now)
+			return p.insertSelect(table, block, now)
 		}
 	}
 	if len(input) == 0 {
-		return p.insertSelect(block, now)
+		return p.insertSelect(table, block, now)
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES", p.target.Local.SQL(), strings.Join(names, ", ")), input, nil
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES", table, strings.Join(names, ", ")), input, nil
 }
 
 func (c *tableColumn) absentRows(block *column.Block) int {
@@ -49,7 +54,7 @@ func (c *tableColumn) isInsertable() bool { return c.definition.LocalKind != ali
 
 // insertSelect gives every column's value the column's name, so that defaults
 // can refer to one another as they do in the table.
-func (p *Plan) insertSelect(block *column.Block, now time.Time) (string, proto.Input, error) {
+func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (string, proto.Input, error) {
 	var input proto.Input
 	var structure, values, names []string
 	send := func(data *column.Column) string {
@@ -79,7 +84,7 @@ func (p *Plan) insertSelect(block *column.Block, now time.Time) (string, proto.I
 	}
 	list := strings.Join(names, ", ")
 	return fmt.Sprintf("INSERT INTO %s (%s) WITH %s SELECT %s FROM input(%s) FORMAT Native",
-		p.target.Local.SQL(), list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", "))), input, nil
+		table, list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", "))), input, nil
 }
 
 func (c *tableColumn) defaultValue(now time.Time) (string, error) {
@@ -94,6 +99,23 @@ func (c *tableColumn) defaultValue(now time.Time) (string, error) {
 		}
 	}
 	return cast(expression, c.definition.Type), nil
+}
+
+// MappingQuery returns a SELECT of no rows that the server refuses if an SQL
+// mapping is wrong, or "" without any.
+func (p *Plan) MappingQuery() string {
+	var values, mapped []string
+	for _, c := range p.columns {
+		value := "materialize(defaultValueOfTypeName(" + chconn.Literal(c.definition.Type) + "))"
+		if c.mapped.SQL != "" {
+			value, mapped = cast(c.Expression, c.definition.Type), append(mapped, "toTypeName("+chconn.Identifier(c.Name)+")")
+		}
+		values = append(values, value+" AS "+chconn.Identifier(c.Name))
+	}
+	if len(mapped) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("WITH %s SELECT %s WHERE 0", strings.Join(values, ", "), strings.Join(mapped, ", "))
 }
 
 func cast(expression, typeName string) string {

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
@@ -29,6 +31,8 @@ const (
 type Mapping struct {
 	// Root is the path of the row inside a record.
 	Root string
+	// Filter is an SQL condition for the rows to keep, or empty.
+	Filter string
 	// Columns lists those that do not read the field of their own name.
 	Columns map[string]Source
 	// Format is nil for JSON. FormatName tells it from formats that would read other values.
@@ -55,6 +59,10 @@ type Plan struct {
 	Decode *decode.Plan
 	// Key is nil with one shard, and for a broadcast.
 	Key *sharding.Key
+	// Filter is nil unless the mapping has one.
+	Filter *sharding.Key
+	// Envelope, set on a copy of the plan, gives the record to decode in place of the one that was read.
+	Envelope func(*kgo.Record) *kgo.Record
 
 	target *schema.Target
 	// keySpecs are Specs under the names that the key knows.
@@ -85,7 +93,7 @@ func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
 	if err := p.readColumns(mapping); err != nil {
 		return nil, err
 	}
-	keyInputs, err := p.compileKey()
+	keyInputs, err := p.compileKeys(mapping.Filter)
 	if err != nil {
 		return nil, err
 	}

@@ -12,23 +12,32 @@ import (
 	"github.com/chute-ingest/chute/sharding"
 )
 
-// compileKey returns the columns that the key reads, each with the name that the key knows it by.
-func (p *Plan) compileKey() (map[string]string, error) {
-	inputs := map[string]string{}
-	if p.target.Key == "" {
-		return inputs, nil
-	}
+// compileKeys compiles the key and the filter. It returns the columns that they
+// read, each with the name that they know it by.
+func (p *Plan) compileKeys(filter string) (map[string]string, error) {
 	table, wireNames, err := p.keyTable()
 	if err != nil {
 		return nil, err
 	}
-	if p.Key, err = sharding.Compile(p.target.Key, table); err != nil {
-		return nil, err
+	var names []string
+	if p.target.Key != "" {
+		if p.Key, err = sharding.Compile(p.target.Key, table); err != nil {
+			return nil, err
+		}
+		names = p.Key.Inputs()
 	}
-	for _, name := range p.Key.Inputs() {
+	if filter != "" {
+		if p.Filter, err = sharding.CompileFilter(filter, table); err != nil {
+			return nil, err
+		}
+		names = append(names, p.Filter.Inputs()...)
+	}
+	inputs := map[string]string{}
+	for _, name := range names {
 		c := wireNames[name]
 		if d := c.definition; (isComputed(d.Kind) || isComputed(d.LocalKind)) && d.LocalExpression != "" && d.Expression != d.LocalExpression {
-			return nil, fmt.Errorf("column %s, which the sharding key reads, is computed otherwise in %s than in %s: give both the same definition", c.Name, p.target.Table, p.target.Local)
+			return nil, fmt.Errorf("column %s, which the sharding key or the filter reads, is computed otherwise in %s than in %s: give both the same definition",
+				c.Name, p.target.Table, p.target.Local)
 		}
 		inputs[c.Name] = name
 	}
@@ -58,8 +67,10 @@ func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
 	return table, wireNames, nil
 }
 
-// NewRouter returns a router for blocks of the plan, which must have a key.
-func (p *Plan) NewRouter() (*sharding.Router, error) { return p.Key.NewRouter(p.keySpecs) }
+// NewRouter returns a router of the plan's Key or Filter, for the plan's blocks.
+func (p *Plan) NewRouter(key *sharding.Key) (*sharding.Router, error) {
+	return key.NewRouter(p.keySpecs)
+}
 
 // describeRouting writes down all that a replay relies on. The server keeps a
 // token for each table partition, so that includes whatever PARTITION BY reads.
@@ -85,18 +96,35 @@ func (p *Plan) describeRouting(mapping Mapping) error {
 			}
 		}
 	}
-	if p.Key != nil {
-		table, _, err := p.keyTable()
-		if err != nil {
-			return err
-		}
-		usage, err := chexpr.Analyze(p.target.Key, table)
-		if err != nil {
-			return err
-		}
-		p.placement = fmt.Sprintf("%q", p.target.Key) + p.describeColumns(usage.Columns, mapping)
+	filter, err := p.describeKey(mapping.Filter, mapping)
+	if err != nil {
+		return err
 	}
-	return nil
+	p.storage += filter
+	p.placement, err = p.describeKey(p.target.Key, mapping)
+	return err
+}
+
+func (p *Plan) describeKey(sql string, mapping Mapping) (string, error) {
+	if sql == "" {
+		return "", nil
+	}
+	usage, err := p.usage(sql)
+	return fmt.Sprintf("%q", sql) + p.describeColumns(usage.Columns, mapping), err
+}
+
+// usage says what a key or filter depends on.
+func (p *Plan) usage(sql string) (chexpr.Usage, error) {
+	table, wireNames, err := p.keyTable()
+	if err != nil {
+		return chexpr.Usage{}, err
+	}
+	usage, err := chexpr.Analyze(sql, table)
+	for i, name := range usage.Columns {
+		usage.Columns[i] = wireNames[name].Name
+	}
+	usage.Columns = slices.Compact(usage.Columns)
+	return usage, err
 }
 
 // supplyClock takes the named columns that depend on now() out of the server's

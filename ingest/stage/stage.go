@@ -27,9 +27,10 @@ const (
 // one goroutine. What its methods return is valid until the next Decode.
 type Stage struct {
 	decoder *decode.Decoder
-	// router is nil without a key.
-	router    *sharding.Router
-	usesSeeds bool
+	// Each is nil unless the plan has a key, a filter, an envelope.
+	router, filter *sharding.Router
+	envelope       func(*kgo.Record) *kgo.Record
+	usesSeeds      bool
 
 	records []*kgo.Record
 	// Record i gave the rows from firstRow[i] up to firstRow[i+1].
@@ -39,17 +40,21 @@ type Stage struct {
 	refused  bool
 	seeds    []uint64
 	shards   []uint16
+	verdicts []uint16
 }
 
 // New returns an empty stage.
 func New(p *plan.Plan) (*Stage, error) {
-	s := &Stage{decoder: p.Decode.NewDecoder()}
-	if p.Key != nil {
+	s := &Stage{decoder: p.Decode.NewDecoder(), envelope: p.Envelope}
+	for router, key := range map[**sharding.Router]*sharding.Key{&s.router: p.Key, &s.filter: p.Filter} {
+		if key == nil {
+			continue
+		}
 		var err error
-		if s.router, err = p.NewRouter(); err != nil {
+		if *router, err = p.NewRouter(key); err != nil {
 			return nil, err
 		}
-		s.usesSeeds = p.Key.UsesSeeds()
+		s.usesSeeds = s.usesSeeds || key.UsesSeeds()
 	}
 	return s, nil
 }
@@ -65,7 +70,10 @@ func (s *Stage) Decode(records []*kgo.Record) {
 			break
 		}
 		var refusal *decode.Refusal
-		if r.Value != nil && !r.Attrs.IsControl() {
+		if hasValue(r) {
+			if s.envelope != nil {
+				r = s.envelope(r)
+			}
 			refusal = s.decoder.Decode(r)
 		}
 		s.firstRow, s.refusals = append(s.firstRow, int32(block.Rows())), append(s.refusals, refusal)
@@ -75,17 +83,57 @@ func (s *Stage) Decode(records []*kgo.Record) {
 	s.shards = append(s.shards[:0], make([]uint16, block.Rows())...)
 }
 
-// Route places the rows by the plan's key, if it has one, and refuses the records
-// for which the key has no value. It fills in the defaults that the key reads.
+func hasValue(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
+
+// Route drops the rows that the filter does not keep, and places the others by
+// the key, unless slots is zero. It refuses the records for which either has no
+// value, and fills in the defaults that they read.
 func (s *Stage) Route(now time.Time, slots sharding.Slots) {
-	if s.router == nil || len(s.shards) == 0 {
+	if len(s.shards) == 0 {
 		return
 	}
-	for _, failure := range s.router.Route(s.Block(), s.rowSeeds(), now, slots, s.shards) {
-		next, _ := slices.BinarySearch(s.firstRow, int32(failure.Row)+1)
-		s.Refuse(next-1, &decode.Refusal{Cause: "the sharding key cannot be computed: " + failure.Cause})
+	seeds := s.rowSeeds()
+	var ofFilter, ofKey []sharding.Failure
+	if s.filter != nil {
+		s.verdicts = append(s.verdicts[:0], s.shards...)
+		ofFilter = s.filter.Keep(s.Block(), seeds, now, s.verdicts)
+	}
+	if s.router != nil && !slots.IsZero() {
+		ofKey = s.router.Route(s.Block(), seeds, now, slots, s.shards)
+	}
+	for row, keep := range s.verdicts {
+		if keep == 0 {
+			s.shards[row] = batcher.Dropped
+		}
+	}
+	for _, failure := range ofFilter {
+		s.refuseRow(failure.Row, "the filter cannot be computed: "+failure.Cause)
+	}
+	for _, failure := range ofKey {
+		if s.filter == nil || s.verdicts[failure.Row] != 0 {
+			s.refuseRow(failure.Row, "the sharding key cannot be computed: "+failure.Cause)
+		}
 	}
 }
+
+func (s *Stage) refuseRow(row int, cause string) {
+	next, _ := slices.BinarySearch(s.firstRow, int32(row)+1)
+	s.Refuse(next-1, &decode.Refusal{Cause: cause})
+}
+
+// Filtered counts, among the first n records, those that are sound and leave no row to store.
+func (s *Stage) Filtered(n int) (filtered int) {
+	for i, r := range s.records[:n] {
+		kept := s.shards[s.firstRow[i]:s.firstRow[i+1]]
+		if !slices.ContainsFunc(kept, func(shard uint16) bool { return shard != batcher.Dropped }) && s.refusals[i] == nil && hasValue(r) {
+			filtered++
+		}
+	}
+	return filtered
+}
+
+// Unmatched returns how many fields have matched no column since the last call.
+func (s *Stage) Unmatched() int { return s.decoder.Unmatched() }
 
 // Keys returns each row's value of the key, or nil without one. It follows a Route at the same now.
 func (s *Stage) Keys(now time.Time) []uint64 {

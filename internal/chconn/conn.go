@@ -156,17 +156,22 @@ func wireSettings(settings map[string]string, mustExist bool) []ch.Setting {
 type ServerError struct {
 	Code    int
 	Message string
+	// Withheld is the message where it may quote a row. It must not be logged.
+	Withheld string
 }
 
 func newServerError(e *ch.Exception) *ServerError {
 	return &ServerError{Code: int(e.Code), Message: firstLine(e.Message, e.Name)}
 }
 
-func (e *ServerError) Error() string {
+func (e *ServerError) Error() string { return fmt.Sprintf("ClickHouse %s: %s", e.Name(), e.Message) }
+
+// Name is the error's code, with its name if that is known.
+func (e *ServerError) Name() string {
 	if code := proto.Error(e.Code); code.IsAError() {
-		return fmt.Sprintf("ClickHouse error %d, %s: %s", e.Code, code.String(), e.Message)
+		return fmt.Sprintf("error %d, %s", e.Code, code.String())
 	}
-	return fmt.Sprintf("ClickHouse error %d: %s", e.Code, e.Message)
+	return fmt.Sprintf("error %d", e.Code)
 }
 
 // Code returns the server's error code, or 0 if err did not come from the server.

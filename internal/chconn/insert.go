@@ -42,6 +42,7 @@ func (c *Conn) Insert(ctx context.Context, insert Insert) (duplicate bool, err e
 		return false, first.veto
 	}
 	if server, ok := errors.AsType[*ServerError](err); ok && first.asked && mayQuoteRows(server.Code) {
+		server.Withheld = server.Message
 		server.Message = "the server's message may quote a row, so it is in the server's log only"
 	}
 	if err == nil && !first.asked {

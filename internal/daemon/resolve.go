@@ -95,30 +95,42 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 	if err != nil {
 		return nil, refusal{err}
 	}
-	if key := destination.Plan.Key; key != nil {
-		if err := p.verifyKey(ctx, key, target); err != nil {
-			return nil, err
-		}
+	if err := p.verify(ctx, destination.Plan, target.Answered); err != nil {
+		return nil, err
 	}
 	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
 }
 
-// verifyKey compares chute's evaluation of the key with this very server's.
-func (p Pipeline) verifyKey(ctx context.Context, key *sharding.Key, target *schema.Target) error {
+// verify compares chute's evaluation of the key and the filter with this very
+// server's, and has it read the SQL mappings.
+func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	conn, err := chconn.Dial(ctx, target.Answered, p.Connection())
+	conn, err := chconn.Dial(ctx, address, p.Connection())
 	if err != nil {
-		return fmt.Errorf("check the sharding key on %s: %w", target.Answered, err)
+		return fmt.Errorf("%s: %w", address, err)
 	}
 	defer conn.Close()
 	var unanswered error
-	err = key.Verify(ctx, func(ctx context.Context, sql string) (rows [][]string, _ error) {
+	query := func(ctx context.Context, sql string) (rows [][]string, _ error) {
 		rows, unanswered = conn.Select(ctx, sql)
 		return rows, unanswered
-	})
-	if err != nil && unanswered == nil {
-		return refusal{err}
+	}
+	for _, key := range []*sharding.Key{compiled.Key, compiled.Filter} {
+		if key == nil {
+			continue
+		}
+		if err := key.Verify(ctx, query); unanswered != nil {
+			return err
+		} else if err != nil {
+			return refusal{err}
+		}
+	}
+	if sql := compiled.MappingQuery(); sql != "" {
+		_, err = query(ctx, sql)
+		if chconn.Code(err) != 0 && !deliver.IsPassing(err) {
+			return refusal{fmt.Errorf("columns: the server refuses an sql mapping: %w", err)}
+		}
 	}
 	return err
 }
@@ -128,7 +140,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 	if err != nil {
 		return nil, err
 	}
-	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses}
+	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, CheckColumns: target.ColumnCheck(p.Discovery())}
 	if d.Plan, err = plan.Compile(target, mapping); err != nil {
 		return nil, err
 	}
@@ -140,12 +152,12 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 		if err := p.checkWindow(tables); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
 		}
-		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Settings: p.Own.Settings}
+		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings}
 		if tables.Replicated {
 			nodes.ReplicatedStores = tables.Stores
 		}
 		d.Shards = append(d.Shards, deliver.Options{
-			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial,
+			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial, Rehearse: nodes.Rehearse,
 			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: tables.Window(p.Own.Batch.MaxWait),
 		})
 	}

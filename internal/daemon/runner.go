@@ -167,7 +167,7 @@ func (p Pipeline) Ingest() ingest.Options {
 	return ingest.Options{
 		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
 		InitialOffset: ingest.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
-		Resend: p.Own.Delivery == config.AtLeastOnce, Workers: runtime.GOMAXPROCS(0),
+		Resend: p.Own.Delivery == config.AtLeastOnce, NewTopicsFromStart: p.Own.TopicsPattern != "", Workers: runtime.GOMAXPROCS(0),
 	}
 }
 

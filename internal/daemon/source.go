@@ -21,7 +21,7 @@ import (
 // mapping says how the pipeline's records become rows.
 func (p Pipeline) mapping() (plan.Mapping, error) {
 	own := p.Own
-	m := plan.Mapping{Root: own.Root, Columns: map[string]plan.Source{}, FormatName: own.Format, AtLeastOnce: own.Delivery == config.AtLeastOnce}
+	m := plan.Mapping{Root: own.Root, Filter: own.Filter, Columns: map[string]plan.Source{}, FormatName: own.Format, AtLeastOnce: own.Delivery == config.AtLeastOnce}
 	for name, source := range own.Columns {
 		m.Columns[name] = plan.Source(source)
 	}

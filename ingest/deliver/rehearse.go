@@ -1,0 +1,95 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/topology"
+)
+
+// RehearsalTable is a temporary copy of the local table that stores nothing.
+const RehearsalTable = "chute_rehearsal"
+
+// RejectedError ends a Write whose block has a row that the server may never
+// take. Nothing of that attempt was stored.
+type RejectedError struct {
+	Replica topology.Replica
+	// MaybeStored says that an earlier attempt, or another replica, may hold the rows.
+	MaybeStored bool
+	Err         error
+}
+
+func (e *RejectedError) Error() string {
+	return fmt.Sprintf("replica %s: %v", e.Replica.Address, e.Err)
+}
+
+func (e *RejectedError) Unwrap() error { return e.Err }
+
+// Objection is why the server rejects some row.
+type Objection struct {
+	// Cause holds nothing of the rows; Detail may.
+	Cause, Detail string
+}
+
+// Rehearsal tries rows against a table's constraints and expressions, but not
+// its views, and stores nothing. It is for one goroutine.
+type Rehearsal interface {
+	// Try runs an INSERT into RehearsalTable, and returns nil if the rows pass.
+	Try(ctx context.Context, query string, columns proto.Input) (*Objection, error)
+	Close()
+}
+
+// Rehearse returns a Rehearsal on a replica. It connects when it first has to.
+func (c ClickHouse) Rehearse(replica topology.Replica) Rehearsal {
+	return &rehearsal{ClickHouse: c, replica: replica}
+}
+
+type rehearsal struct {
+	ClickHouse
+	replica topology.Replica
+	conn    *chconn.Conn
+}
+
+var constraintName = regexp.MustCompile("^Constraint (`[^`]*`)")
+
+func (r *rehearsal) Try(ctx context.Context, query string, columns proto.Input) (*Objection, error) {
+	ctx, cancel := withTimeout(ctx, rehearsalTimeout)
+	defer cancel()
+	settings := pinnedSettings("rehearsal", "0")
+	if r.conn == nil {
+		conn, err := r.connect(ctx, r.replica)
+		if err != nil {
+			return nil, err
+		}
+		if err := conn.Exec(ctx, "CREATE TEMPORARY TABLE "+RehearsalTable+" AS "+r.Local.SQL()+" ENGINE = Null", settings); err != nil {
+			return nil, fmt.Errorf("finding the rows takes the grants CREATE ARBITRARY TEMPORARY TABLE and TABLE ENGINE ON Null: %w", err)
+		}
+		r.conn = conn
+	}
+	_, err := r.conn.Insert(ctx, chconn.Insert{Query: query, Block: columns, Settings: r.Settings, OptionalSettings: settings})
+	if err == nil {
+		return nil, nil //nolint:nilnil // no objection
+	}
+	r.Close()
+	server, ok := errors.AsType[*chconn.ServerError](err)
+	if !ok || classify(err) != badRows {
+		return nil, err
+	}
+	objection := &Objection{Cause: "the server cannot compute a column: " + server.Name(), Detail: server.Withheld}
+	if name := constraintName.FindStringSubmatch(server.Withheld); name != nil && proto.Error(server.Code) == errViolatedConstraint {
+		objection.Cause = "the row breaks the constraint " + name[1]
+	}
+	return objection, nil
+}
+
+func (r *rehearsal) Close() {
+	if r.conn != nil {
+		r.conn.Close()
+		r.conn = nil
+	}
+}

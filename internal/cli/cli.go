@@ -31,7 +31,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command") },
 	}
-	root.AddCommand(runCommand(), checkCommand(), explainCommand(), renderCommand(), &cobra.Command{
+	root.AddCommand(runCommand(), checkCommand(), explainCommand(), renderCommand(), deadLettersCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

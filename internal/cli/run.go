@@ -26,7 +26,7 @@ SIGHUP, or a change of the file, reloads the configuration.`,
 		Args:    cobra.NoArgs,
 	}
 	path := configFlag(cmd)
-	resend := cmd.Flags().Bool("resend", false, "send a batch that was left open under another routing anew; its rows may be stored twice")
+	resend := resendFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command) error {
 		ctx, restoreSignals := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 		defer restoreSignals()
@@ -43,4 +43,8 @@ SIGHUP, or a change of the file, reloads the configuration.`,
 		})
 	})
 	return cmd
+}
+
+func resendFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("resend", false, "send a batch that was left open under another routing anew; its rows may be stored twice")
 }

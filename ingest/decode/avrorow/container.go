@@ -64,7 +64,7 @@ func (d *decoder) readContainer(data []byte) bool {
 	if pos == failed {
 		return false
 	}
-	schema := c.schema(text)
+	schema := d.containerSchema(text)
 	if schema == nil {
 		return d.Refuse("the container does not hold a valid Avro schema of at most 1 MiB", text)
 	}
@@ -118,13 +118,15 @@ func (d *decoder) readBlock(data []byte, pos int, schema *schemarow.Type, codec,
 	return pos + syncSize
 }
 
-func (c *containers) schema(text []byte) *schemarow.Type {
+func (d *decoder) containerSchema(text []byte) *schemarow.Type {
+	c := &d.containers
 	t, known := c.schemas[string(text)]
 	if known || len(text) > maxSchemaSize {
 		return t
 	}
 	if c.schemaBytes += len(text); c.schemaBytes > maxSchemaBytes {
 		clear(c.schemas)
+		d.ForgetPlans()
 		c.schemaBytes = len(text)
 	}
 	// The parser's error would quote the record.

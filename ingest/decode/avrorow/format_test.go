@@ -128,6 +128,21 @@ func TestContainerFiles(t *testing.T) {
 	}
 }
 
+func TestSchemasThatRecordsBringAreBounded(t *testing.T) {
+	table := newTable(t, record("Row", "id", `"int"`), "id Int8")
+	file := func(schema string, count int64) []byte {
+		marker := make([]byte, 16)
+		return slices.Concat([]byte("Obj\x01"), longs(1, 11), []byte("avro.schema"), longs(int64(len(schema))), []byte(schema), longs(0), marker, longs(count, 1, 5), marker)
+	}
+	plain := record("Row", "id", `"int"`)
+	table.Expect(t, file(plain, 1), "5")
+	table.Expect(t, file(plain, 1e9), "!more items are declared")
+	table.Expect(t, file(`"null"`, 1e9), "!take no bytes")
+	table.Expect(t, file(plain+strings.Repeat(" ", 1<<20), 1), "!at most 1 MiB")
+	table.Expect(t, file(strings.Repeat("[", 100_000)+strings.Repeat("]", 100_000), 1), "!valid Avro schema")
+	table.Expect(t, file(strings.Repeat(`{"type":"array","items":`, 30_000)+`"int"`+strings.Repeat("}", 30_000), 1), "!valid Avro schema")
+}
+
 func registryTable(tb testing.TB, fake *registryfake.Registry, columns string) *rowtest.Table {
 	client := rowtest.Must(registry.New(registry.Options{URL: fake.URL, User: registryfake.User, Password: registryfake.Password}))
 	return rowtest.New(tb, rowtest.Must(avrorow.FromRegistry(client)), columns)
@@ -210,7 +225,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 func BenchmarkDecode(b *testing.B) {
 	for _, w := range rowtest.Workloads() {
 		b.Run(w.Name, func(b *testing.B) {
-			table, records := workload(b, w, 2048)
+			table, records := workload(b, w, 256)
 			table.Benchmark(b, records)
 		})
 	}

@@ -1,79 +1,69 @@
 package avrorow
 
-import "github.com/chute-ingest/chute/ingest/decode/schemarow"
+import (
+	"encoding/binary"
+
+	"github.com/chute-ingest/chute/ingest/decode/schemarow"
+)
 
 // take takes the steps in turn, so many times over.
 func (d *decoder) take(data []byte, pos int, steps []*schemarow.Step, times int) int {
-	for range times {
-		for _, s := range steps {
-			if s.Op == schemarow.OpUnion {
-				if s, pos = d.choose(data, pos, s); pos == failed {
-					return failed
-				}
-			}
-			switch s.Op {
-			case schemarow.OpInt:
-				pos = d.takeInt(data, pos, s)
-			case schemarow.OpRaw:
-				pos = d.takeRaw(data, pos, s)
-			case schemarow.OpPut, schemarow.OpBits:
-				var v schemarow.Value
-				if v, pos = d.scalar(data, pos, s.Type); pos != failed && !d.Put(s, v) {
-					return failed
-				}
-			default:
-				pos = d.takeOther(data, pos, s)
-			}
-			if pos == failed {
+	for i, left := 0, times*len(steps); left > 0; i, left = i+1, left-1 {
+		if i == len(steps) {
+			i = 0
+		}
+		s := steps[i]
+		if index, isSmall := small(data, pos); s.Op == schemarow.OpUnion && isSmall && index < len(s.Steps) {
+			s, pos = s.Steps[index], pos+1
+		}
+		ok := true
+		switch {
+		case s.Op == schemarow.OpBytes && s.Wire == wireBytes:
+			var value []byte
+			if size, isSmall := small(data, pos); isSmall && size < len(data)-pos {
+				value, pos = data[pos+1:pos+1+size], pos+1+size
+			} else if value, pos = d.bytes(data, pos); pos == failed {
 				return failed
 			}
+			ok = d.PutBytes(s, value)
+		case s.Op == schemarow.OpInt && s.Wire == wireLong:
+			var value int64
+			value, pos = d.long(data, pos)
+			ok = pos != failed && d.PutInt(s, value)
+		case s.Op == schemarow.OpBits && s.Wire == wireDouble && len(data)-pos >= 8:
+			s.PutBits(binary.LittleEndian.Uint64(data[pos:]))
+			pos += 8
+		default:
+			pos = d.takeOther(data, pos, s)
+		}
+		if !ok || pos == failed {
+			return failed
 		}
 	}
 	return pos
 }
 
-func (d *decoder) choose(data []byte, pos int, s *schemarow.Step) (*schemarow.Step, int) {
-	index, pos := d.index(data, pos, len(s.Steps))
-	if pos == failed {
-		return nil, failed
+// small reads a number from 0 to 63, which takes one byte, as most lengths and choices do.
+func small(data []byte, pos int) (int, bool) {
+	if uint(pos) >= uint(len(data)) {
+		return 0, false
 	}
-	return s.Steps[index], pos
-}
-
-func (d *decoder) takeInt(data []byte, pos int, s *schemarow.Step) int {
-	var v schemarow.Value
-	if s.Wire == wireLong {
-		v.Int, pos = d.long(data, pos)
-	} else {
-		v, pos = d.scalar(data, pos, s.Type)
-	}
-	if pos == failed {
-		return failed
-	}
-	if err := s.Column.AppendInt(v.Int); err != nil {
-		d.RefuseValue(s, v, err)
-		return failed
-	}
-	s.Column.MarkPresent()
-	return pos
-}
-
-func (d *decoder) takeRaw(data []byte, pos int, s *schemarow.Step) int {
-	var value []byte
-	if s.Wire == wireBytes {
-		value, pos = d.bytes(data, pos)
-	} else {
-		value, pos = d.fixed(data, pos, int64(s.Type.Size))
-	}
-	if pos != failed {
-		s.Column.AppendRaw(value)
-		s.Column.MarkPresent()
-	}
-	return pos
+	return int(data[pos] >> 1), data[pos]&0x81 == 0
 }
 
 func (d *decoder) takeOther(data []byte, pos int, s *schemarow.Step) int {
 	switch s.Op {
+	case schemarow.OpPut, schemarow.OpInt, schemarow.OpBits, schemarow.OpBytes:
+		var v schemarow.Value
+		if v, pos = d.scalar(data, pos, s.Type); pos != failed && !d.Put(s, v) {
+			return failed
+		}
+	case schemarow.OpUnion:
+		index, pos := d.index(data, pos, len(s.Steps))
+		if pos == failed {
+			return failed
+		}
+		return d.take(data, pos, s.Steps[index:index+1], 1)
 	case schemarow.OpSkip:
 		if s.Unmatched != nil {
 			d.Report(s.Unmatched)

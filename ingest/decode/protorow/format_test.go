@@ -201,7 +201,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 func BenchmarkDecode(b *testing.B) {
 	for _, w := range rowtest.Workloads() {
 		b.Run(w.Name, func(b *testing.B) {
-			table, records := workload(b, w, 2048)
+			table, records := workload(b, w, 256)
 			table.Benchmark(b, records)
 		})
 	}

@@ -112,6 +112,7 @@ func (c converter) addFields(t *schemarow.Type, m protoreflect.MessageDescriptor
 			Name: string(from.Name()), Aliases: []string{from.JSONName()}, Type: c.field(from),
 			Index: i, Optional: from.HasPresence() && t.Kind != schemarow.Map,
 		}
+		f.Wire = f.Type.Wire
 		if oneof := from.ContainingOneof(); oneof != nil {
 			for j := range oneof.Fields().Len() {
 				if rival := oneof.Fields().Get(j).Index(); rival != i {

@@ -1,6 +1,7 @@
 package protorow
 
 import (
+	"math"
 	"slices"
 
 	"github.com/chute-ingest/chute/ingest/decode/schemarow"
@@ -14,7 +15,7 @@ func (d *decoder) take(s *schemarow.Step, c cell) bool {
 		return true
 	}
 	switch s.Op {
-	case schemarow.OpPut, schemarow.OpInt, schemarow.OpRaw, schemarow.OpBits:
+	case schemarow.OpPut, schemarow.OpInt, schemarow.OpBytes, schemarow.OpBits:
 		v, ok := d.scalar(s.Type, c)
 		if !ok {
 			return d.Blame(s)
@@ -64,6 +65,12 @@ func (d *decoder) takeMessage(s *schemarow.Step, data []byte, isRow bool) bool {
 			}
 		case found.count == 0 && s.Type.Fields[i].Optional:
 			ok = d.PutAbsent(step)
+		case step.Op == schemarow.OpBytes && step.Wire == wireBytes && found.to > found.from:
+			ok = d.PutBytes(step, data[found.from:found.to])
+		case step.Op == schemarow.OpInt && isPlain(step.Wire, found.bits):
+			ok = d.PutInt(step, int64(found.bits))
+		case step.Op == schemarow.OpBits && step.Wire != wireParts:
+			step.PutBits(found.bits)
 		default:
 			c, fits := d.cellOf(found, step.Type, data)
 			c.blank = len(c.data) == 0 && !s.Type.Fields[i].Optional
@@ -76,6 +83,11 @@ func (d *decoder) takeMessage(s *schemarow.Step, data []byte, isRow bool) bool {
 	d.pop(slots)
 	s.End()
 	return true
+}
+
+// isPlain reports whether an integer is its bits, with nothing to decode or check.
+func isPlain(wire uint8, bits uint64) bool {
+	return wire <= wireFixed64 || (wire == wireInt32 || wire == wireUint32) && bits <= math.MaxInt32
 }
 
 func (d *decoder) takeList(s *schemarow.Step, c cell) bool {

@@ -33,9 +33,9 @@ var wireTypes = [...]protowire.Type{
 	wireBytes: protowire.BytesType, wireMessage: protowire.BytesType, wireParts: protowire.BytesType, wireRepeated: protowire.BytesType,
 }
 
-// carries reports whether a field of type t may be written as wire.
-func carries(wire protowire.Type, t *schemarow.Type) bool {
-	return wire == wireTypes[t.Wire] || wire == protowire.StartGroupType && t.Wire >= wireMessage
+// carries reports whether a field that is declared as wire may be found as found.
+func carries(found protowire.Type, wire uint8) bool {
+	return found == wireTypes[wire] || found == protowire.StartGroupType && wire >= wireMessage
 }
 
 // field is one occurrence of a field in a message.
@@ -77,13 +77,23 @@ func (d *decoder) mistyped(data []byte) bool {
 func (d *decoder) next(data []byte, start int, f *field) int {
 	tag, size := uint64(data[start]), 1
 	if tag >= 0x80 {
-		tag, size = schemarow.Varint(data[start:])
+		if rest := data[start+1:]; len(rest) > 0 && rest[0] < 0x80 {
+			tag, size = tag&0x7f|uint64(rest[0])<<7, 2
+		} else {
+			tag, size = schemarow.Varint(data[start:])
+		}
 	}
 	if size <= 0 || tag>>3-1 >= uint64(protowire.MaxValidNumber) {
 		return d.malformed("a field's number is not valid", data[start:])
 	}
 	f.number, f.wire = int64(tag>>3), protowire.Type(tag&7)
-	return d.value(data, start+size, f)
+	pos := start + size
+	// Most strings are short enough for a length of one byte.
+	if f.wire == protowire.BytesType && pos < len(data) && data[pos] < 0x80 && int(data[pos]) < len(data)-pos {
+		f.from, f.to = pos+1, pos+1+int(data[pos])
+		return f.to
+	}
+	return d.value(data, pos, f)
 }
 
 // value reads what follows the tag of f.
@@ -143,13 +153,13 @@ func (d *decoder) push(t *schemarow.Type, data []byte, step *schemarow.Step) (sl
 			continue
 		}
 		s := &slots[declared.Index]
-		switch wire := declared.Type.Wire; {
+		switch wire := declared.Wire; {
 		case wire == wireRepeated:
 			if s.count == 0 {
 				s.bits, s.from = uint64(f.number), uint32(pos)
 			}
 			s.to = uint32(end)
-		case !carries(f.wire, declared.Type):
+		case !carries(f.wire, wire):
 			return nil, d.mistyped(data[pos:end])
 		case wire < wireMessage:
 			s.bits, s.from, s.to = f.bits, uint32(f.from), uint32(f.to)
@@ -201,7 +211,7 @@ func (d *decoder) items(t *schemarow.Type, c cell, read func(cell) bool) bool {
 		start := pos
 		switch pos = d.next(c.data, pos, &f); {
 		case uint64(f.number) != c.bits:
-		case carries(f.wire, item):
+		case carries(f.wire, item.Wire):
 			if !read(cell{bits: f.bits, data: c.data[f.from:f.to]}) {
 				return false
 			}

@@ -43,8 +43,8 @@ func scalar(t *Type, u use) *Step {
 	switch s.put {
 	case byInt:
 		s.Op = OpInt
-	case byRaw:
-		s.Op = OpRaw
+	case byRaw, byText:
+		s.Op = OpBytes
 	case byBits:
 		s.Op = OpBits
 	default:
@@ -138,18 +138,17 @@ func (r *Reader) Put(s *Step, v Value) bool {
 	case byBool:
 		err = c.AppendBool(v.Int != 0)
 	case byInt:
-		err = c.AppendInt(v.Int)
+		return r.PutInt(s, v.Int)
 	case byUint:
 		err = c.AppendUint(uint64(v.Int))
 	case byBits:
-		c.AppendBits(uint64(v.Int))
+		s.PutBits(uint64(v.Int))
+		return true
 	case byFloat:
 		value, bitSize := v.float(t)
 		err = c.AppendFloat(value, bitSize, &r.numeral)
-	case byRaw:
-		c.AppendRaw(v.Bytes)
-	case byText:
-		err = c.AppendText(v.Bytes)
+	case byRaw, byText:
+		return r.PutBytes(s, v.Bytes)
 	case byBytes:
 		err = c.AppendBytes(v.Bytes)
 	case byAddress:
@@ -192,14 +191,40 @@ func (r *Reader) Put(s *Step, v Value) bool {
 		err = c.AppendText(r.scratch)
 	}
 	if err != nil {
-		return r.RefuseValue(s, v, err)
+		return r.refuseValue(s, v, err)
 	}
 	s.Column.MarkPresent()
 	return true
 }
 
-// RefuseValue refuses a scalar for which the column of s gave err.
-func (r *Reader) RefuseValue(s *Step, v Value, err error) bool {
+// PutInt takes an OpInt.
+func (r *Reader) PutInt(s *Step, v int64) bool {
+	if err := s.Column.AppendInt(v); err != nil {
+		return r.refuseValue(s, Value{Int: v}, err)
+	}
+	s.Column.MarkPresent()
+	return true
+}
+
+// PutBits takes an OpBits.
+func (s *Step) PutBits(bits uint64) {
+	s.Column.AppendBits(bits)
+	s.Column.MarkPresent()
+}
+
+// PutBytes takes an OpBytes.
+func (r *Reader) PutBytes(s *Step, v []byte) bool {
+	if s.put == byRaw {
+		s.Column.AppendRaw(v)
+	} else if err := s.Column.AppendText(v); err != nil {
+		return r.refuseValue(s, Value{Bytes: v}, err)
+	}
+	s.Column.MarkPresent()
+	return true
+}
+
+// refuseValue refuses a scalar for which the column of s gave err.
+func (r *Reader) refuseValue(s *Step, v Value, err error) bool {
 	r.scratch, _ = spell(r.scratch[:0], s.Type, v)
 	r.Refuse(s.Column.Refusal(err), r.scratch)
 	return r.Blame(s)

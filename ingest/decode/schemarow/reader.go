@@ -69,12 +69,15 @@ func (r *Reader) Plan(t *Type) *Step {
 func (r *Reader) findPlan(t *Type) *Step {
 	if r.plans[t] == nil {
 		if len(r.plans) >= maxPlans {
-			clear(r.plans)
+			r.ForgetPlans()
 		}
 		r.plans[t] = compile(r, t)
 	}
 	return r.plans[t]
 }
+
+// ForgetPlans lets go of the steps for the types met so far.
+func (r *Reader) ForgetPlans() { clear(r.plans) }
 
 // Refuse sets Fault and reports false.
 func (r *Reader) Refuse(cause string, value []byte) bool {

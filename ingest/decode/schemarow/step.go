@@ -13,11 +13,11 @@ const (
 	OpSkip Op = iota
 	// OpPut gives a scalar to Reader.Put.
 	OpPut
-	// OpInt, OpRaw and OpBits are OpPut, with a promise that allows a short cut: Put would
-	// call AppendInt with Int, AppendRaw with Bytes or AppendBits with Int, and then MarkPresent.
+	// OpInt, OpBits and OpBytes are OpPut for the commonest values. A format may take
+	// the short cuts Reader.PutInt, Step.PutBits and Reader.PutBytes.
 	OpInt
-	OpRaw
 	OpBits
+	OpBytes
 	// OpNull passes over the value and calls Reader.PutNull.
 	OpNull
 	// OpText writes the value as JSON between Reader.BeginText and Reader.EndText.

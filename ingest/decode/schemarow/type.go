@@ -68,6 +68,8 @@ type Field struct {
 
 	// The rest is for formats that may leave a field out.
 
+	// Wire is that of Type, closer at hand.
+	Wire uint8
 	// Index is the field's place in Fields.
 	Index int
 	// Optional says that a field which is left out is absent, not zero.

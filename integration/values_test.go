@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -21,7 +20,7 @@ import (
 
 // valuesSettings make the server take every type, and read floats and times exactly.
 const valuesSettings = "SETTINGS allow_suspicious_low_cardinality_types = 1, flatten_nested = 0, " +
-	"precise_float_parsing = 1, date_time_input_format = 'best_effort'"
+	"allow_suspicious_variant_types = 1, enable_nullable_tuple_type = 1, precise_float_parsing = 1, date_time_input_format = 'best_effort'"
 
 // valuesCase is a type and JSON values for it, of which "" is an absent field.
 type valuesCase struct {
@@ -42,7 +41,7 @@ func TestValuesEqualTheServersReadingOfTheSameJSON(t *testing.T) {
 	})
 	for seed, compression := range []string{"none", "lz4", "none", "zstd"} {
 		t.Run(fmt.Sprint("random types ", seed), func(t *testing.T) {
-			generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 0))}
+			generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 0)), 1e5, 4e9}
 			cases := make([]valuesCase, 60)
 			for i := range cases {
 				name, value := generator.anyType(3)
@@ -95,9 +94,54 @@ func valuesEdges() []valuesCase {
 		cases("Tuple(`a b` Int8, `from` String)", `{"from":"x","other":1}`),
 		cases("Tuple()", "[]"),
 		cases("Nested(a Int8, b LowCardinality(String))", `[{"a":1,"b":"x"},{"a":2}]`),
+		cases("BFloat16", "1.0078", "-1.012", "3", "3.4e38", `"nan"`),
+		cases("Time", `"01:02:03"`, `"-999:59:59"`, "5"),
+		cases("Time64(3)", `"01:02:03.45678"`, `"-00:00:01.5678"`),
+		cases("IntervalDay", "-3"),
+		cases("Point", "[1.5,2]"),
+		cases("Tuple(Ring, LineString, MultiLineString, Polygon, MultiPolygon)", "[[[1,2]],[[3,4]],[[[5,6]]],[[[7,8]],[]],[[[[9,0]]]]]"),
+		cases("Geometry", "[1,2]", "[[1,2]]", "[[[1,2]]]", "[[[[1,2]]]]", "[]"),
+		cases("QBit(Float32, 9)", "[1,-2,3.5,4,5,6,7,8,1e-9]"),
+		cases("Array(QBit(Int8, 16, 8))", "[[1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,-128],[0,0,0,0,0,0,0,1,0,0,0,0,0,0,0,0]]"),
+		cases("Nullable(QBit(BFloat16, 2))", "[1,2]"),
+		cases("Nullable(Tuple(a Int8, b String))", `{"a":1}`),
+		cases("Nullable(JSON)", "{}", `{"a":1}`),
+		cases("JSON(max_dynamic_paths = 1, SKIP s)", `{"a":{"b":[1,"x",{"c":null}]},"s":1,"a.c":18446744073709551615,"":"é\n"}`),
+		cases("JSON(a.b UInt8, c Array(Nullable(Int256)), d Decimal(38, 2), e Enum8('y' = 0, 'x' = 1), f Float32, i IPv4, j IPv6, k Tuple(x Int8, y String), "+
+			"m Map(String, Dynamic), n JSON(z Date32), o Bool, s FixedString(3), t DateTime64(3, 'Asia/Tokyo'), u UUID, v Variant(Int8, String), w Time64(3))",
+			`{"a":{"b":"7","x":1},"c":[null,"-123456789012345678901234"],"d":"-0.05","e":"x","f":0.1,"i":"1.2.3.4","j":"::1","k":{"y":"\"\n"}}`,
+			`{"a.b":7,"m":{"k":[1],"l":null,"o":"x"},"n":{"z":"1900-01-01","y":1},"o":true,"s":"a","t":"1960-04-02 03:59:00.072","v":"x","w":"-100:00:00.5"}`,
+			`{"u":"00112233-4455-6677-8899-aabbccddeeff","v":1,"t":null}`),
+		cases("Dynamic", dynamicValues()...),
+		cases("Dynamic(max_types = 2)", dynamicValues()...),
+		cases("Dynamic(max_types = 0)", "1", `"a"`),
+		cases("Variant(Int64, String)", strings.Fields(`1 "1" 1.5 1.0 1e3 true "a" [1] {"a":1} "+1" "01"`)...),
+		cases("Variant(UInt8, Int64, Float64)", strings.Fields(`1 300 -1 1.0 true "1" 1e2 "nan"`)...),
+		cases("Variant(Int8, UInt8, Bool)", strings.Fields(`1 200 true 0 2`)...),
+		cases("Variant(Bool, String)", strings.Fields(`1 "true" "yes" 2 "1"`)...),
+		cases("Variant(Float32, Float64, Decimal(9, 2))", strings.Fields(`0.1 0.123 1e30 1`)...),
+		cases("Variant(Date, DateTime, String)", strings.Fields(`"2024-04-02" "2024-04-02T03:59:00Z" 1712030340 "1712030340" 5 1.5 "20240402" "x"`)...),
+		cases("Variant(UUID, IPv4, IPv6, String)", strings.Fields(`1 "1" "1.2.3.4" "::1" "00112233445566778899aabbccddeeff"`)...),
+		cases("Variant(Enum8('a' = 1), Int8, FixedString(2), LowCardinality(String))", strings.Fields(`1 2 "a" "1" "b" "abc" 1.5`)...),
+		cases("Variant(Array(String), Array(Int64), Array(Float64), String)", strings.Fields(`[1] [1.0] ["1"] ["a"] [] [null] "[1]"`)...),
+		cases("Variant(Map(String, Int64), Tuple(a Int64), JSON, Array(Int8))", strings.Fields(`{"a":1} {"a":"x"} {} [1] []`)...),
 		cases("SimpleAggregateFunction(sum, UInt64)", "7"),
 		cases("SimpleAggregateFunction(anyLast, LowCardinality(Nullable(String)))", `"a"`),
 	}
+}
+
+func dynamicValues() []string {
+	var wide []string
+	for i := range 999 {
+		wide = append(wide, fmt.Sprintf(`"k%d":1`, i))
+	}
+	return strings.Fields(`1 -1 9223372036854775808 18446744073709551616 1.0 1e3 -0 true "1" "true" "" "2024-04-02" "2024/4/2" "20240402" "1900-01-01"
+		"2024-13-45" "2024-04-02T03:59" "2024-04-02T03:59:00+02:00" "2024-04-02T03:59:00.000" "1960-04-02T03:59:00" "2290-04-02T03:59:00" "03:59:00"
+		[] [null] [1,null] [1,2.5] [1,18446744073709551615] [-1,18446744073709551615] [-1,18446744073709551615,1.5]
+		[1,true] [1,"a",null] [true,"a"] ["2024-04-02","a"] ["2024-04-02",1] ["2024-04-02","2024-04-02T03:59:00"] [[1],[]] [[],[]] [[1],null]
+		[[1],["a"]] [[1],[1,"a"]] [[1],2] [[1],[2.5]] [[1,null],[2]] [[1,"a"],2] [[[1],["a"]],[[2]]] [{},1] [{}] {} {"b":1,"a":"x"} {"a":null} {"a":{}}
+		{"a":{"b":[1]}} {"a.b":1,"\u0060\\":2} {"a":1,"A":2} [{"a":1},{"b":2}] [{"a":1},{"a":2.5}] [{"a":1},null,{}] [{"a":1},{"a":null}] [{"a":"x"},{"a":1}]
+		[{"a":1},1] {"a":[1,"a"]} {"a":"2024-04-02"} [{"a":[]},{"a":[1]}] {` + strings.Join(wide, ",") + "}")
 }
 
 // valuesCompare stores the cases, a column each, once through chute's columns and
@@ -120,7 +164,7 @@ func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cas
 	}
 	for _, table := range []string{"ours", "theirs"} {
 		node.MustExec(t, "DROP TABLE IF EXISTS "+table,
-			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Memory %s", table, strings.Join(definitions, ", "), valuesSettings))
+			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY id %s", table, strings.Join(definitions, ", "), valuesSettings))
 	}
 	if err := node.Insert(t.Context(), "INSERT INTO theirs "+valuesSettings+" FORMAT JSONEachRow", strings.NewReader(lines.String())); err != nil {
 		t.Fatal(err)
@@ -130,9 +174,9 @@ func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cas
 	read := func(table string) []string {
 		var cells []string
 		for i := range cases {
-			cells = append(cells, fmt.Sprintf("hex(formatRow('RowBinary', c%d))", i))
+			cells = append(cells, valuesBytes(fmt.Sprint("c", i)))
 		}
-		return strings.Split(node.MustQuery(t, "SELECT "+strings.Join(cells, ", ")+" FROM "+table+" ORDER BY id"), "\n")
+		return strings.Split(node.MustQuery(t, "SELECT "+strings.Join(cells, ", ")+" FROM "+table+" ORDER BY id SETTINGS output_format_binary_write_json_as_string = 1"), "\n")
 	}
 	ours, theirs := read("ours"), read("theirs")
 	if len(ours) != rows || len(theirs) != rows {
@@ -149,6 +193,9 @@ func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cas
 		}
 	}
 }
+
+// valuesBytes is an expression that differs for any two values of a column, also in the types inside a Dynamic.
+func valuesBytes(column string) string { return "hex(formatRow('RowBinary', " + column + "))" }
 
 // valuesInsert takes lines the way of real records: decoded, gathered, and sent as one block.
 func valuesInsert(t *testing.T, node *testcluster.Node, compression, lines string) {
@@ -197,98 +244,4 @@ func valuesInsert(t *testing.T, node *testcluster.Node, compression, lines strin
 	}
 	_, err = conn.Insert(t.Context(), chconn.Insert{Query: "INSERT INTO default.ours VALUES", Block: input})
 	must(err)
-}
-
-// valuesGenerator makes type names, each with a source of JSON values for it.
-type valuesGenerator struct{ *rand.Rand }
-
-func (g valuesGenerator) anyType(depth int) (name string, value func() string) {
-	if depth == 0 || g.IntN(4) == 0 {
-		name, plain := g.scalar()
-		value = plain
-		dictionary := g.IntN(3) == 0 && !strings.HasPrefix(name, "Decimal") && !strings.HasPrefix(name, "Enum") && !strings.HasPrefix(name, "DateTime64")
-		if g.IntN(2) == 0 {
-			name, value = "Nullable("+name+")", func() string { return []string{"null", plain(), plain()}[g.IntN(3)] }
-		}
-		if dictionary {
-			name = "LowCardinality(" + name + ")"
-		}
-		return name, value
-	}
-	several := func(item func() string) string {
-		items := make([]string, g.IntN(4))
-		for i := range items {
-			items[i] = item()
-		}
-		return strings.Join(items, ",")
-	}
-	firstName, first := g.anyType(depth - 1)
-	secondName, second := g.anyType(depth - 1)
-	switch g.IntN(4) {
-	case 0:
-		return "Array(" + firstName + ")", func() string { return "[" + several(first) + "]" }
-	case 1:
-		key := []string{"String", "LowCardinality(String)", "Int16"}[g.IntN(3)]
-		return "Map(" + key + ", " + firstName + ")", func() string {
-			return "{" + several(func() string { return fmt.Sprintf(`"%d":%s`, g.IntN(9), first()) }) + "}"
-		}
-	case 2:
-		return "Tuple(" + firstName + ", " + secondName + ")", func() string { return "[" + first() + ", " + second() + "]" }
-	}
-	return "Tuple(a " + firstName + ", `b c` " + secondName + ")", func() string { return `{"b c":` + second() + `,"a":` + first() + "}" }
-}
-
-func (g valuesGenerator) digits(most int) string {
-	text := strconv.Itoa(1 + g.IntN(9))
-	for range g.IntN(most) {
-		text += strconv.Itoa(g.IntN(10))
-	}
-	return text
-}
-
-func (g valuesGenerator) sign() string { return []string{"", "-"}[g.IntN(2)] }
-
-func (g valuesGenerator) scalar() (name string, value func() string) {
-	bits := 8 << g.IntN(6)
-	integerDigits := (bits - 1) * 3 / 10
-	precision := 2 + g.IntN(75)
-	scale := g.IntN(precision)
-	moment := func(layout string) func() string {
-		return func() string { return strconv.Quote(time.Unix(1e5+g.Int64N(4e9), g.Int64N(1e9)).UTC().Format(layout)) }
-	}
-	text := func(most int) func() string {
-		return func() string {
-			runes := make([]rune, g.IntN(most))
-			for i := range runes {
-				runes[i] = []rune("ab \"\\\n<é😀\x00")[g.IntN(10)]
-			}
-			quoted, _ := json.Marshal(string(runes))
-			return string(quoted)
-		}
-	}
-	scalars := []struct {
-		name  string
-		value func() string
-	}{
-		{fmt.Sprint("UInt", bits), func() string { return g.digits(integerDigits) }},
-		{fmt.Sprint("Int", bits), func() string { return g.sign() + g.digits(integerDigits) }},
-		{fmt.Sprintf("Decimal(%d, %d)", precision, scale), func() string { return g.sign() + g.digits(precision-scale) + "." + g.digits(scale+2) }},
-		{"Float32", func() string { return g.sign() + g.digits(5) + "." + g.digits(6) }},
-		{"Float64", func() string { return g.sign() + g.digits(12) + "." + g.digits(12) }},
-		{"Bool", func() string { return strconv.FormatBool(g.IntN(2) == 0) }},
-		{"String", text(100)},
-		{"String", text(4)},
-		{"FixedString(20)", text(6)},
-		{"UUID", func() string { return fmt.Sprintf(`"%08x-0001-4abc-8def-%012x"`, g.Uint32(), g.Int64N(1<<48)) }},
-		{"IPv4", func() string { return fmt.Sprintf(`"10.%d.0.%d"`, g.IntN(256), g.IntN(256)) }},
-		{"IPv6", func() string { return fmt.Sprintf(`"2001:db8::%x"`, g.IntN(1<<16)) }},
-		{"Date", moment(time.DateOnly)},
-		{"Date32", moment(time.DateOnly)},
-		{"DateTime('Asia/Kolkata')", moment(time.DateTime)},
-		{fmt.Sprintf("DateTime64(%d, 'America/New_York')", g.IntN(10)), moment(time.RFC3339Nano)},
-		{"Enum8('a' = -128, 'b' = 0)", func() string { return []string{`"a"`, `"b"`}[g.IntN(2)] }},
-		{"Enum16('a' = -300, 'b' = 300)", func() string { return []string{`"a"`, `"b"`}[g.IntN(2)] }},
-	}
-	chosen := scalars[g.IntN(len(scalars))]
-	return chosen.name, chosen.value
 }

@@ -3,6 +3,7 @@ package decode_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/ingest/decode/csvrow"
 )
 
 const (
@@ -40,9 +42,28 @@ func eventFields(random *rand.Rand) []string {
 	}
 }
 
+// workload is in JSON, unless its name ends with csv or tsv.
 type workload struct {
 	name, columns string
 	fields        func(*rand.Rand) []string
+}
+
+// lineOf spells fields as the server would in CSV or TSV.
+func lineOf(fields []string, f csvrow.Format) string {
+	cells := make([]string, len(fields))
+	for i, field := range fields {
+		_, cells[i], _ = strings.Cut(field, ":")
+		if cells[i][0] == '[' {
+			cells[i] = `"` + strings.ReplaceAll(cells[i], `"`, "'") + `"`
+		}
+		if f.TSV {
+			cells[i] = strings.Trim(cells[i], `"`)
+		}
+	}
+	if f.TSV {
+		return strings.Join(cells, "\t")
+	}
+	return strings.Join(cells, ",")
 }
 
 func workloads() []workload {
@@ -50,8 +71,23 @@ func workloads() []workload {
 	for i := range 200 {
 		wide = append(wide, fmt.Sprintf("attribute_%d %s", i, []string{"UInt32", "String", "Nullable(Float64)", "LowCardinality(String)"}[i%4]))
 	}
+	wideFields := func(random *rand.Rand) (fields []string) {
+		for i := range wide {
+			n := strconv.Itoa(random.IntN(1e4))
+			fields = append(fields, fmt.Sprintf(`"attribute_%d":%s`, i, []string{n, `"text ` + n + `"`, n + ".5", `"kind ` + n[:1] + `"`}[i%4]))
+		}
+		return fields
+	}
 	return []workload{
 		{"events", eventColumns, eventFields},
+		{"events csv", eventColumns, eventFields},
+		{"events tsv", eventColumns, eventFields},
+		{"200 columns", strings.Join(wide, "; "), wideFields},
+		{"200 columns csv", strings.Join(wide, "; "), wideFields},
+		{"200 columns tsv", strings.Join(wide, "; "), wideFields},
+		{"open types", "j JSON(n UInt8); d Dynamic; l Dynamic; v Variant(Array(UInt8), Int64, String); c Time", func(random *rand.Rand) []string {
+			return []string{fmt.Sprintf(`"j":{"n":%d,"a":{"b":"text","c":[1.5]}},"d":"text","l":{"x":[%[1]d,"a"]},"v":[%[1]d],"c":"01:02:03"`, random.IntN(200))}
+		}},
 		{"changing order", eventColumns, func(random *rand.Rand) []string {
 			fields := eventFields(random)
 			random.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
@@ -89,12 +125,16 @@ func workloads() []workload {
 // shards. It has run often enough for every buffer to have its full size.
 func (w workload) pipeline(tb testing.TB, stagedRows int) func() {
 	options := optionsOf(tb, w.columns)
+	spell := func(fields []string) string { return "{" + strings.Join(fields, ",") + "}" }
+	if f := (csvrow.Format{TSV: strings.HasSuffix(w.name, " tsv")}); f.TSV || strings.HasSuffix(w.name, " csv") {
+		options.Format, spell = f, func(fields []string) string { return lineOf(fields, f) }
+	}
 	decoder := compile(tb, options)
 	random := rand.New(rand.NewPCG(1, 2))
 	records := make([]kgo.Record, stagedRows)
 	var picks [2][]uint32
 	for i := range records {
-		records[i] = kgo.Record{Topic: "events", Value: []byte("{" + strings.Join(w.fields(random), ",") + "}")}
+		records[i] = kgo.Record{Topic: "events", Value: []byte(spell(w.fields(random)))}
 		shard := random.IntN(2)
 		picks[shard] = append(picks[shard], uint32(i))
 	}

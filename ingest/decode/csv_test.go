@@ -50,6 +50,7 @@ func TestValuesInCells(t *testing.T) {
 			"['a'", "!malformed", "['a')", "!malformed", "['a'] x", "!nothing more", "a", "!malformed",
 		},
 		"Map(Date, Array(Float64))":    {"{'2024-04-02':[-inf]}", "[2024-04-02:[-Inf]]", `{"2024-04-02": [1e+20]}`, "[2024-04-02:[1e+20]]"},
+		"QBit(Float32, 2)":             {"[1,-2e1]", "[1,-20]", "[1]", "!2 items"},
 		"Map(Int8, Bool)":              {"{-1:True}", "[-1:1]"},
 		"Map(Array(Int8), Int8)":       {"{[1]:2}", "[[1]:2]"},
 		"JSON(a Int8)":                 {`{"a":"1"}`, `{"a":1}`, `{"a":300}`, "!range", "", "{}", "1", "!a number"},

@@ -39,7 +39,8 @@ func TestDynamicRefusals(t *testing.T) {
 	for i := range 600 {
 		fmt.Fprintf(&wide, `{"k%d":[1]},`, i)
 	}
-	expectValues(t, "Dynamic", `"2023-02-29"`, "String '2023-02-29'", `"04/02/2024"`, "String '04/02/2024'", "1e999", "!range", `{"a":1,"a":2}`, "!twice",
+	expectValues(t, "Dynamic", `"2023-02-29"`, "String '2023-02-29'", `"04/02/2024"`, "String '04/02/2024'", "1e999", "!range",
+		"[18446744073709551616]", "String '[18446744073709551616]'", `{"a":1,"a":2}`, "!twice",
 		`{"":1}`, "!empty", "[1,", "!malformed", "["+wide.String()+"{}]", "!more than 1000 parts", strings.Repeat("[", 33)+strings.Repeat("]", 33), "!more than 32 deep")
 }
 
@@ -48,6 +49,7 @@ func TestJSONRefusesWhatTheServerWould(t *testing.T) {
 		`{"a":[{"b":1},{"b":2}],"b":3}`, `{"a":[{"b":1},{"b":2}],"b":3}`, "1", "!a number was found", "[]", "!an array", `"x"`, "!text", `"{} {}"`, "!nothing more",
 		`{"a":1,"a":null}`, "!twice", `{"a.b":1,"a":{"\u0062":2}}`, "!twice", `{"a":[{"b":1,"b":2}]}`, "!twice", `{"a":{},"a":{}}`, "!twice",
 		"{\"a\":\"\xff\"}", "!UTF-8", `{"a":"\ud83d"}`, "!surrogate", `{"a":18446744073709551616}`, "!64 bits", `{"a":[-9223372036854775809]}`, "!64 bits", `{"a":1e999}`, "!64 bits")
+	expectValues(t, "JSON(e Enum8('x' = -1))", `{"e":-1}`, `{"e":"x"}`)
 	expectValues(t, "JSON(a.b UInt8, t DateTime64(3))", `{"a":{"b":"7"},"t":1712030340,"x":1}`, `{"a":{"b":7},"t":"2024-04-02T03:59:00Z","x":1}`,
 		`{"a.b":300}`, "!v: cannot be stored as UInt8", `{"a":{"b":1.5}}`, "!whole", `{"a":{"b":{}}}`, "!an object", `{"l":[{"t":"x"}]}`, `{"l":[{"t":"x"}]}`)
 }

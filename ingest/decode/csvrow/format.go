@@ -61,7 +61,7 @@ func (f Format) NewDecoder(l format.Layout) (format.Decoder, error) {
 		return nil, errors.New("no column reads a cell")
 	}
 	d := &decoder{Format: f, table: newTable(l.Fields, f.TSV), unmatched: l.Unmatched}
-	d.escapes = f.TSV
+	d.escapes, d.vectors = f.TSV, d.hasVector
 	return d, nil
 }
 

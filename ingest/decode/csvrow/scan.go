@@ -28,6 +28,7 @@ func (c cell) isEmpty() bool { return c.from == c.to && !c.quoted }
 // scanner cuts a record into lines and cells.
 type scanner struct {
 	escapes   bool // backslashes do the work of quotes
+	vectors   bool // a list of numbers may lack quotes, as the server writes a QBit
 	separator byte
 	data      []byte
 	pos       int
@@ -73,7 +74,7 @@ func (s *scanner) scan() bool {
 		var c cell
 		if s.escapes {
 			c, pos = s.escapedCell(pos)
-		} else if pos < len(data) && data[pos] > '"' {
+		} else if pos < len(data) && data[pos] > '"' && !s.vectors {
 			c.from, pos = pos, plainEnd(data, pos, s.separator, '\n')
 			c.to = s.trimEnd(c.from, pos)
 		} else {
@@ -109,7 +110,13 @@ func (s *scanner) trimEnd(from, to int) int {
 func (s *scanner) paddedCell(pos int) (c cell, end int) {
 	data := s.data
 	if pos = s.skipPadding(pos); pos == len(data) || data[pos] != '"' {
-		end = plainEnd(data, pos, s.separator, '\n')
+		end = pos
+		if s.vectors && pos < len(data) && data[pos] == '[' {
+			if rest := bytes.TrimLeft(data[pos+1:], "0123456789+-.,einfa"); len(rest) > 0 && rest[0] == ']' {
+				end = len(data) - len(rest)
+			}
+		}
+		end = plainEnd(data, end, s.separator, '\n')
 		return cell{from: pos, to: s.trimEnd(pos, end)}, end
 	}
 	c = cell{from: pos + 1, quoted: true}

@@ -48,7 +48,8 @@ type table struct {
 	targets []target
 	rowSize int // of a row without values
 	// onlyText says that a line of empty strings would be a row.
-	onlyText bool
+	onlyText  bool
+	hasVector bool
 
 	names    []string // by field
 	byName   map[string]int
@@ -94,7 +95,7 @@ func (t *table) newTarget(c *column.Column, name string) target {
 	case kind == chtype.JSON:
 		next.style = asDocument
 	case typ.Width() == 0:
-		next.style = asLiteral
+		next.style, t.hasVector = asLiteral, t.hasVector || kind == chtype.QBit
 	default:
 		next.takesText = kind == chtype.FixedString || slices.ContainsFunc(typ.Members, func(m chtype.Member) bool { return m.Name == "" })
 	}

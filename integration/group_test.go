@@ -143,7 +143,6 @@ func instanceOfAnotherCluster(t *testing.T, cluster *testcluster.Cluster) {
 
 	// Copies of one deployment also have the same instance ids.
 	for _, intruder := range []*testcluster.Chute{staging.start(), staging.start(restartable())} {
-		s.await("the intruder to give up", func() bool { return !intruder.Running() })
 		s.expectExit(intruder, "writes to another table or cluster, and each would get only part of the records: set another `group`")
 	}
 	stop()

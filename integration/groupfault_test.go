@@ -44,14 +44,26 @@ func TestGroupOutlivesAKilledMemberWhoseShardHadStalled(t *testing.T) {
 
 func TestGroupMemberThatThawsPastTheDeduplicationWindowSendsNothing(t *testing.T) {
 	t.Parallel()
+	freezePastTheWindow(t, "INSERT INTO", func(*scenario) {})
+}
+
+func TestGroupMemberThatFrozeAfterItsCheckIsHungUpOnByTheServer(t *testing.T) {
+	t.Parallel()
+	freezePastTheWindow(t, "row 0.", func(s *scenario) {
+		s.awaitAnswer("SELECT count() FROM system.processes WHERE query_kind = 'Insert'", "0")
+	})
+}
+
+// freezePastTheWindow freezes an instance as it sends marker, and thaws it when its token is forgotten.
+func freezePastTheWindow(t *testing.T, marker string, beforeThaw func(*scenario)) {
 	s := newNumberedScenario(t, testcluster.New(t, testcluster.Options{Proxied: true}), 1)
 	s.exec("ALTER TABLE @.local MODIFY SETTING non_replicated_deduplication_window = 10")
 	small, node := oneBatchOf(10), s.cluster.Nodes[0]
 	brokerProxy, proxied := s.kafkaProxy()
-	frozen := s.start(small, proxied, restartable(), keys{"kafka.session_timeout": "5m"})
+	frozen := s.start(small, proxied, restartable(), keys{"kafka.session_timeout": "5m", "clickhouse.compression": "none"})
 	s.awaitShares(1, frozen)
 
-	held := node.Proxy.InjectOn("INSERT INTO", proxy.Hold)
+	held := node.Proxy.InjectOn(marker, proxy.Hold)
 	s.produce(10)
 	s.await("the insert to begin", func() bool {
 		select {
@@ -69,6 +81,7 @@ func TestGroupMemberThatThawsPastTheDeduplicationWindowSendsNothing(t *testing.T
 	s.produce(300)
 	s.start(small)
 	s.verify()
+	beforeThaw(s)
 	node.Proxy.Heal()
 	frozen.Thaw()
 	s.await("it to give the batch up", func() bool {

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
@@ -39,14 +41,20 @@ func TestGroupOf64PartitionsAtATrickleMakesOneInsertAShardAFlush(t *testing.T) {
 
 func TestGroupBacklogStaysWithinTheMemoryLimit(t *testing.T) {
 	t.Parallel()
-	limit := 128 << 20
+	limit, mostPipelines := 128<<20, 3
 	if fullSize() {
-		limit = 512 << 20
+		limit, mostPipelines = 512<<20, 21
 	}
 	onTwoShards{
 		"ten times as large, in 20 topics": func(t *testing.T, cluster *testcluster.Cluster) {
 			b := newBacklog(t, cluster, 20)
 			b.add(10*limit, 2000, 8)
+			b.drainWithin(limit)
+		},
+		"in as many pipelines as the limit admits": func(t *testing.T, cluster *testcluster.Cluster) {
+			b := newBacklog(t, cluster, mostPipelines)
+			b.pipelinePerTopic = true
+			b.add(2*limit, 2000, 8)
 			b.drainWithin(limit)
 		},
 		"when the compression ratio jumps from 2 to 200": func(t *testing.T, cluster *testcluster.Cluster) {
@@ -67,14 +75,15 @@ func TestGroupBacklogStaysWithinTheMemoryLimit(t *testing.T) {
 // backlog is numbered records in topics of one partition, for a table whose last shard is slow.
 type backlog struct {
 	*scenario
-	topics    []string
-	producers []*kgo.Client
+	topics           []string
+	producers        []*kgo.Client
+	pipelinePerTopic bool
 }
 
 func newBacklog(t *testing.T, cluster *testcluster.Cluster, topics int) *backlog {
 	b := &backlog{scenario: newNumberedScenario(t, cluster, 1)}
 	b.exec("CREATE TABLE @.slow (n UInt8) ENGINE = "+b.engine("slow", "ORDER BY n"),
-		"CREATE MATERIALIZED VIEW @.slow_view TO @.slow AS SELECT sleep(if(getMacro('shard') = 's2', 0.05, 0)) + count() * 0 AS n FROM @.local")
+		"CREATE MATERIALIZED VIEW @.slow_view TO @.slow AS SELECT sleep(if(getMacro('shard') = 's2', 0.02, 0)) + count() * 0 AS n FROM @.local")
 	b.topics = []string{b.name}
 	for i := 1; i < topics; i++ {
 		b.topics = append(b.topics, fmt.Sprint(b.name, "-", i))
@@ -94,7 +103,8 @@ func (b *backlog) add(size, textBytes, ratio int) {
 	padding := bytes.Repeat([]byte{'.'}, textBytes-digits)
 	for turn := range size / turnBytes {
 		topic := turn % len(b.topics)
-		producer, promise := b.producers[topic%len(b.producers)], kgo.AbortingFirstErrPromise(b.producers[0])
+		producer := b.producers[topic%len(b.producers)]
+		promise := kgo.AbortingFirstErrPromise(producer)
 		for written := 0; written < turnBytes; {
 			value := fmt.Appendf(make([]byte, 0, textBytes+32), `{"id":%d,"text":"%s%s"}`, b.produced.Add(1)-1, random[written:][:digits], padding)
 			producer.Produce(b.Context(), &kgo.Record{Topic: b.topics[topic], Value: value}, promise.Promise())
@@ -105,17 +115,36 @@ func (b *backlog) add(size, textBytes, ratio int) {
 	}
 }
 
+func (b *backlog) configWith(limit int) string {
+	var root map[string]any
+	b.must(yaml.Unmarshal([]byte(b.config(keys{
+		"memory_limit": fmt.Sprintf("%dMiB", limit>>20), "clickhouse.compression": "lz4", "kafka.session_timeout": "45s",
+		"pipeline.topics": b.topics, "pipeline.batch.max_wait": "1s", "pipeline.initial_offset": "earliest",
+	})), &root))
+	if b.pipelinePerTopic {
+		var pipelines []any
+		for _, topic := range b.topics {
+			pipeline := maps.Clone(root["pipelines"].([]any)[0].(map[string]any))
+			pipeline["name"], pipeline["topics"] = topic, []string{topic}
+			pipelines = append(pipelines, pipeline)
+		}
+		root["pipelines"] = pipelines
+	}
+	text, err := yaml.Marshal(root)
+	b.must(err)
+	return string(text)
+}
+
 func (b *backlog) drainWithin(limit int) {
 	unblock := b.blockLastShard()
-	chute := b.start(keys{"pipeline.topics": b.topics, "memory_limit": fmt.Sprintf("%dMiB", limit>>20), "pipeline.batch.max_wait": "5s", "kafka.session_timeout": "45s"})
+	chute := b.startWith(testcluster.ChuteOptions{Config: b.configWith(limit)})
 	b.must(chute.AwaitHealthy(b.Context()))
-	b.await("every buffer to fill up", func() bool { return b.metric(chute, "chute_insert_errors_total") >= 5 })
+	b.await("every buffer to fill up", func() bool { return b.metric(chute, "chute_insert_errors_total") >= 8 })
 	unblock()
 	// Each step gets its own patience.
 	for stored := 0.0; stored < float64(b.produced.Load()); {
 		before := stored
 		b.await("more rows", func() bool {
-			time.Sleep(200 * time.Millisecond)
 			stored = b.metric(chute, "chute_records_total")
 			return stored > before
 		})

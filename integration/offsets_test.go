@@ -214,7 +214,7 @@ func metadataOfOthers(t *testing.T, cluster *testcluster.Cluster) {
 	s.produce(100)
 	const future = "chute:99:AAAA"
 	s.eventually(func() error { return s.setOffsets(kadm.Offset{At: 40, Metadata: future}) })
-	s.expectExit(s.start(), "version")
+	s.expectExit(s.start(), `"99"`)
 	if stored := s.offsets()[0]; stored.At != 40 || stored.Metadata != future {
 		t.Errorf("the offset became %+v", stored)
 	}

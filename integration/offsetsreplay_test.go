@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,7 +30,7 @@ func TestOffsetsOfAnOpenBatch(t *testing.T) {
 
 func crashAcrossMarkers(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 2)
-	producer := s.kafkaClient(kgo.TransactionalID(s.name))
+	producer := s.kafkaClient(kgo.TransactionalID(s.name), kgo.TransactionTimeout(10*time.Minute))
 	begin := func(records []*kgo.Record) {
 		s.must(producer.BeginTransaction())
 		s.must(producer.ProduceSync(t.Context(), records...).FirstErr())

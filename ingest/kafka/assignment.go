@@ -84,7 +84,7 @@ func (c *Client) balancer(ctx context.Context) kgo.GroupBalancer {
 		return kgo.CooperativeStickyBalancer()
 	}
 	return staticBalancer{kgo.CooperativeStickyBalancer(), func() bool {
-		ctx, cancel := context.WithTimeout(ctx, c.heartbeatInterval())
+		ctx, cancel := context.WithTimeout(ctx, c.options.SessionTimeout/3)
 		defer cancel()
 		stable, unowned, gone := c.inspectAssignment(ctx)
 		return stable && !unowned && len(gone) == 0

@@ -12,11 +12,15 @@ import (
 
 const (
 	// outsideHeap is the program's own pages, which Go's memory limit does not count.
-	outsideHeap = 32 << 20
-	// A pipeline's share of the heap is spent in eighths: two batches with their
-	// spare capacity take three, the copies for compression two, fetches one, and
-	// the rest is the collector's room.
+	outsideHeap = 40 << 20
+	// pipelineOverhead does not shrink with the limit: codecs, connections, and
+	// a producer's record batch at each stage of reading.
+	pipelineOverhead = 12 << 20
+	// The rest of a pipeline's share of the heap is spent in eighths: two batches
+	// with their spare capacity take three, the copies for compression two, fetches
+	// one, and the rest is the collector's room.
 	shareParts     = 8
+	leastPart      = 1 << 20
 	defaultMaxRows = 1 << 20
 	// Larger batches buy nothing: parts of this size are already cheap for the server.
 	largestDefaultBatch = 256 << 20
@@ -27,7 +31,13 @@ func heapLimit(cfg *config.Config) int64 { return (cfg.MemoryLimit - outsideHeap
 
 // limits divides memory_limit evenly among the pipelines.
 func limits(cfg *config.Config, p *config.Pipeline) (ingest.Limits, error) {
-	part := heapLimit(cfg) / int64(len(cfg.Pipelines)) / shareParts
+	pipelines := int64(len(cfg.Pipelines))
+	part := (heapLimit(cfg)/pipelines - pipelineOverhead) / shareParts
+	if part < leastPart {
+		needed := pipelines*(pipelineOverhead+shareParts*leastPart)*10/9 + outsideHeap
+		return ingest.Limits{}, fmt.Errorf("%d busy pipelines would exceed a memory_limit of %s: raise memory_limit to %dMiB or more",
+			pipelines, humanize.IBytes(uint64(cfg.MemoryLimit)), needed>>20+1)
+	}
 	if p.Batch.MaxBytes > part {
 		return ingest.Limits{}, fmt.Errorf("batch.max_bytes is %s, and memory_limit leaves room for %s: raise memory_limit",
 			humanize.IBytes(uint64(p.Batch.MaxBytes)), humanize.IBytes(uint64(part)))

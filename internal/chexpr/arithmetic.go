@@ -96,6 +96,16 @@ func magnitude(x uint64, signed bool) uint64 {
 	return x
 }
 
+// dividing wraps the builder of a division, which the server skips for a NULL divisor.
+func dividing(build builder) builder {
+	return func(c *call) *node {
+		if c.args[1].nullable {
+			return arbitraryUnderNull(build(c))
+		}
+		return build(c)
+	}
+}
+
 func buildDivide(c *call) *node {
 	return c.floats(c.args[0], c.args[1], func(x, y float64) float64 { return x / y })
 }

@@ -10,9 +10,6 @@ func (c *call) convert(n *node, to *chtype.Type) *node {
 	if sameType(n.typ, to) {
 		return n
 	}
-	if n.nullable && n.source == computed && (isEnum(to) || isKind(to, chtype.Decimal, chtype.FixedString)) {
-		return nil // the server throws for what lies under a NULL
-	}
 	return c.apply(to, c.conversion(n.typ, to), n)
 }
 

@@ -138,12 +138,12 @@ func buildIn(want bool) builder {
 				return nil
 			}
 		}
-		return c.apply(typeOf(chtype.UInt8), wordRows(func(args []*vector, row int) (uint64, fault) {
+		return arbitraryUnderNull(c.apply(typeOf(chtype.UInt8), wordRows(func(args []*vector, row int) (uint64, fault) {
 			if args[0].layout == textLayout {
 				return truth(texts[string(args[0].texts[row])] == want), noFault
 			}
 			return truth(words[args[0].words[row]] == want), noFault
-		}), value)
+		}), value))
 	}
 }
 
@@ -162,29 +162,26 @@ func buildNot(c *call) *node {
 }
 
 // buildLogical is AND, which false decides, or OR, which true decides. A failure
-// counts only up to the argument that decides.
+// counts only if no argument decides, as the server may look at them in any order.
 func buildLogical(deciding bool) builder {
 	return func(c *call) *node {
 		t := c.logicalType()
 		if t == nil {
 			return nil
 		}
-		args := c.args
-		if i := slices.IndexFunc(args, func(n *node) bool { return isConstant(n) && !n.nullable && (n.value.words[0] != 0) == deciding }); i >= 0 {
-			args = args[i : i+1] // the server computes no other
-		}
-		return c.finish(&node{typ: nullableIf(anyNullable(c.args), t), args: args, ownNulls: true, ownFaults: true,
+		return c.finish(&node{typ: nullableIf(anyNullable(c.args), t), args: c.args, ownNulls: true, ownFaults: true,
 			run: func(out *vector, args []*vector, rows int) {
 				for row := range rows {
-					decided, unknown := false, false
-					for i := 0; i < len(args) && !decided; i++ {
-						out.fail(row, args[i].faults.at(row))
-						unknown = unknown || args[i].isNull(row)
-						decided = !args[i].isNull(row) && (args[i].words[row] != 0) == deciding
+					decided, unknown, why := false, false, noFault
+					for _, arg := range args {
+						failed := arg.faults.at(row)
+						unknown, why = unknown || arg.isNull(row), max(why, failed)
+						decided = decided || failed == noFault && !arg.isNull(row) && (arg.words[row] != 0) == deciding
 					}
 					out.words = append(out.words, truth(decided == deciding))
-					if unknown && !decided {
-						out.nulls.set(row, 1)
+					if !decided {
+						out.nulls.set(row, uint8(truth(unknown)))
+						out.fail(row, why)
 					}
 				}
 			}})

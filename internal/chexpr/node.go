@@ -45,6 +45,14 @@ func (n *node) fullType() *chtype.Type { return nullableIf(n.nullable, n.typ) }
 func isNullable(n *node) bool { return n.nullable }
 func isConstant(n *node) bool { return n.source == fromConstant }
 
+// arbitraryUnderNull marks a node that is being compiled, and passes nil on.
+func arbitraryUnderNull(n *node) *node {
+	if n != nil {
+		n.arbitraryUnderNull = true
+	}
+	return n
+}
+
 func anyNullable(nodes []*node) bool { return slices.ContainsFunc(nodes, isNullable) }
 
 func (n *node) compute(out *vector, args []*vector, rows int) {
@@ -57,6 +65,7 @@ func (n *node) compute(out *vector, args []*vector, rows int) {
 		for row, why := range out.faults {
 			if why != noFault && args[len(args)-1].isNull(row) { // the server skips a NULL divisor, but not a NULL dividend
 				out.faults[row] = noFault
+				out.excused.set(row, why)
 				if !serverThrows(why) {
 					out.nulls.set(row, nullOverUnknown)
 				}

@@ -42,7 +42,7 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	refused := map[fault]int{}
 	for row := range t.Rows {
 		switch why := s.result().faults.at(row); {
-		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.out.faults.at(row) != noFault }):
+		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.out.faults.at(row)|done.out.excused.at(row) != noFault }):
 			clean = append(clean, row)
 		case why == noFault:
 			spared = append(spared, row)
@@ -53,8 +53,8 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	for why, row := range refused { // not alone: the server skips some functions for a block of nothing but NULLs
 		t.Refused(s.query(s.outcome(), append([]int{row}, clean...)), cause(why))
 	}
-	// A spared row fails only in a branch that it does not take. The server computes a few
-	// functions there too, and throws; that misplaces nothing, so it must not stop a start.
+	// A spared row fails only under a NULL or in a branch that it does not take. The server computes
+	// a few functions there too, and throws; that misplaces nothing, so it must not stop a start.
 	if t.Refused != nil && len(spared) > 0 {
 		if rows, err := s.compare(ctx, t, slices.Concat(spared, clean)); !errors.Is(err, errNoAnswer) {
 			return rows, err

@@ -75,6 +75,7 @@ type vector struct {
 	elems []*vector
 
 	nulls, faults marks
+	excused       marks // faults that do not count because the row is NULL
 	arena         []byte
 }
 
@@ -96,7 +97,7 @@ func (v *vector) rows() int {
 
 func (v *vector) reset() {
 	v.words, v.texts, v.spans = v.words[:0], v.texts[:0], v.spans[:0]
-	v.nulls, v.faults, v.arena = v.nulls[:0], v.faults[:0], v.arena[:0]
+	v.nulls, v.faults, v.excused, v.arena = v.nulls[:0], v.faults[:0], v.excused[:0], v.arena[:0]
 	for _, elem := range v.elems {
 		elem.reset()
 	}

@@ -3,6 +3,7 @@ package avrorow_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func TestMalformedDatums(t *testing.T) {
 	for _, columns := range []string{"id Int8", "id Int8; s String; ok Bool"} {
 		table := newTable(t, schema, columns)
 		good := encode(schema, object{"id": 1, "s": "text", "ok": true})
-		for size := range len(good) {
+		for size := range good {
 			table.Expect(t, good[:size], "!malformed Avro")
 		}
 		table.Expect(t, append(good, 0), "!bytes are left over")
@@ -173,28 +174,42 @@ func TestRegistry(t *testing.T) {
 	table.ExpectNoAllocation(t, records...)
 }
 
-func FuzzDecode(f *testing.F) {
+// everything returns records with every sort of value, and tables that read them in every way.
+func everything(tb testing.TB) (tables []*rowtest.Table, records [][]byte) {
 	schema := record("Row", "id", `"long"`, "s", `["null","string","double"]`, "e", `{"type":"enum","name":"E","symbols":["a","b"]}`,
 		"d", `["null",{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}]`, "big", `["null",`+logical("bytes", "big-decimal")+"]",
 		"t", logical("long", "local-timestamp-micros"), "day", logical("int", "date"), "m", mapOf(array(`["null","float"]`)),
 		"n", array(record("Item", "a", `"boolean"`, "b", `["null","Row"]`)), "void", array(`"null"`))
-	tables := []*rowtest.Table{
-		newTable(f, schema, "id Int64; s Variant(String, Float64); e Enum8('a' = 1); d Nullable(Decimal(9, 1)); big Float64 DEFAULT; t DateTime64(3); day DateTime; "+
+	tables = []*rowtest.Table{
+		newTable(tb, schema, "id Int64; s Variant(String, Float64); e Enum8('a' = 1); d Nullable(Decimal(9, 1)); big Float64 DEFAULT; t DateTime64(3); day DateTime; "+
 			"m Map(String, Array(Nullable(Float64))); n Nested(a Bool, b Tuple(id Int8, n String)); void Array(Int8)"),
-		newTable(f, schema, "n.a Array(Bool); n.b Array(String); k Array(Float32) <- m.k; text String <- t; big String; d DateTime; first Dynamic <- n[0]"),
-		newTable(f, schema, "a Bool; b JSON", "n"),
+		newTable(tb, schema, "n.a Array(Bool); n.b Array(String); k Array(Float32) <- m.k; text String <- t; big String; d DateTime; first Dynamic <- n[0]"),
+		newTable(tb, schema, "a Bool; b JSON", "n"),
 	}
 	leaf := object{"id": 1, "s": 1.5, "e": "a", "t": 5, "day": 3, "m": object{}, "n": []any{}, "void": []any{}}
 	row := object{"id": -7, "s": "text", "e": "a", "d": 1.25, "big": 1.5, "t": 1712030340072000, "day": 19815,
 		"m": object{"k": []any{nil, 2.5}}, "n": []any{object{"a": true, "b": leaf}}, "void": []any{nil}}
-	for i, table := range tables {
-		if got := table.Outcome(f, encode(schema, row)); strings.HasPrefix(got, "!") {
-			f.Fatalf("table %d refuses the seed: %s", i, got)
-		}
+	records = append(records, encode(schema, row))
+	for _, name := range slices.Sorted(maps.Keys(codecs())) {
+		records = append(records, container(schema, codecs()[name], row, leaf))
 	}
-	f.Add(encode(schema, row))
+	return tables, records
+}
+
+func TestDamagedRecordsLeaveNoHalfRow(t *testing.T) {
+	tables, records := everything(t)
+	for _, table := range tables {
+		table.Damage(t, records[0])
+	}
 	for _, options := range codecs() {
-		f.Add(container(schema, options, row, leaf))
+		tables[0].Damage(t, container(record("Row", "id", `"int"`), options, object{"id": 1}, object{"id": 2}))
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	tables, records := everything(f)
+	for _, record := range records {
+		f.Add(record)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, table := range tables {

@@ -146,27 +146,35 @@ func TestRegistry(t *testing.T) {
 	table.ExpectNoAllocation(t, records...)
 }
 
-func FuzzDecode(f *testing.F) {
-	s := proto3(`enum E { a = 0; b = 1; } int64 id = 1; oneof o { string s = 2; Row next = 3; } E e = 4; repeated sint32 xs = 5; map<string, Row> m = 6;
+// everything returns a message with every sort of value, and tables that read it in every way.
+func everything(tb testing.TB) (s schema, tables []*rowtest.Table, seed []byte) {
+	s = proto3(`enum E { a = 0; b = 1; } int64 id = 1; oneof o { string s = 2; Row next = 3; } E e = 4; repeated sint32 xs = 5; map<string, Row> m = 6;
 		repeated Row n = 7; google.protobuf.Timestamp t = 8; google.protobuf.Value v = 9; confluent.type.Decimal d = 10; google.type.Date day = 11;
 		google.protobuf.Duration took = 12; google.protobuf.FloatValue w = 13; google.type.TimeOfDay clock = 14; repeated fixed64 ys = 2000;`)
+	tables = []*rowtest.Table{
+		s.table(tb, "id Int64; s Nullable(String); next Tuple(id Int8, next String); e Enum8('a' = 1, 'b' = 2); xs Array(Int16); m Map(String, Tuple(id Int64)); "+
+			"n Nested(id Int8, xs Array(String)); t DateTime64(3) DEFAULT; v Dynamic; d Decimal(9, 2); day DateTime; took Time64(3); w Decimal(9, 1); clock Time; ys Array(UInt64)"),
+		s.table(tb, "n.id Array(Int64); n.t Array(String); k Int64 <- m.k.id; v String; d String; took Float64; day String; x Int32 <- xs[1]"),
+		s.table(tb, "id Int8; next JSON", "n"),
+	}
+	return s, tables, s.encode(`id: -7 next {id: 1 next {s: "x"}} e: b xs: [1, -2] m {key: "k" value {id: 3}} n {id: 4 xs: [5] next {t {seconds: 9}}} t {seconds: 1712030340 nanos: 5}
+		v {list_value {values {struct_value {fields {key: "a" value {number_value: 1}}}}}} d {value: "\x7d" scale: 2} day {year: 2024 month: 4 day: 2}
+		took {seconds: 3 nanos: 4} w {value: 1.5} clock {hours: 3} ys: [1]`)
+}
+
+func TestDamagedRecordsLeaveNoHalfRow(t *testing.T) {
+	_, tables, record := everything(t)
+	for _, table := range tables {
+		table.Damage(t, record)
+	}
+	tables[0].Damage(t, slices.Concat(record, record))
+}
+
+func FuzzDecode(f *testing.F) {
+	s, tables, seed := everything(f)
 	fake := registryfake.New(f)
 	id := fake.Register("rows", sr.TypeProtobuf, s.text)
 	framed := registryTable(f, fake, "id Int64; next String")
-	tables := []*rowtest.Table{
-		s.table(f, "id Int64; s Nullable(String); next Tuple(id Int8, next String); e Enum8('a' = 1, 'b' = 2); xs Array(Int16); m Map(String, Tuple(id Int64)); "+
-			"n Nested(id Int8, xs Array(String)); t DateTime64(3) DEFAULT; v Dynamic; d Decimal(9, 2); day DateTime; took Time64(3); w Decimal(9, 1); clock Time; ys Array(UInt64)"),
-		s.table(f, "n.id Array(Int64); n.t Array(String); k Int64 <- m.k.id; v String; d String; took Float64; day String; x Int32 <- xs[1]"),
-		s.table(f, "id Int8; next JSON", "n"),
-	}
-	seed := s.encode(`id: -7 next {id: 1 next {s: "x"}} e: b xs: [1, -2] m {key: "k" value {id: 3}} n {id: 4 xs: [5] next {t {seconds: 9}}} t {seconds: 1712030340 nanos: 5}
-		v {list_value {values {struct_value {fields {key: "a" value {number_value: 1}}}}}} d {value: "\x7d" scale: 2} day {year: 2024 month: 4 day: 2}
-		took {seconds: 3 nanos: 4} w {value: 1.5} clock {hours: 3} ys: [1]`)
-	for i, table := range tables {
-		if got := table.Outcome(f, seed); strings.HasPrefix(got, "!") {
-			f.Fatalf("table %d refuses the seed: %s", i, got)
-		}
-	}
 	f.Add(seed)
 	f.Add(slices.Concat([]byte{0}, seed, seed))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -141,7 +141,8 @@ func (d *decoder) push(t *schemarow.Type, data []byte, step *schemarow.Step) (sl
 	slots = d.slots[base:]
 	clear(slots)
 	var f field
-	for pos, end := 0, 0; pos < len(data); pos = end {
+	var end int
+	for pos := 0; pos < len(data); pos = end {
 		if end = d.next(data, pos, &f); end == failed {
 			return nil, false
 		}

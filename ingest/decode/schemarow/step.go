@@ -8,13 +8,13 @@ import (
 // Op is what a step does with its value.
 type Op uint8
 
+// The things to do. OpInt, OpBits and OpBytes are OpPut for the commonest values, for which
+// a format may take the short cuts Reader.PutInt, Step.PutBits and Reader.PutBytes.
 const (
 	// OpSkip passes over the value.
 	OpSkip Op = iota
 	// OpPut gives a scalar to Reader.Put.
 	OpPut
-	// OpInt, OpBits and OpBytes are OpPut for the commonest values. A format may take
-	// the short cuts Reader.PutInt, Step.PutBits and Reader.PutBytes.
 	OpInt
 	OpBits
 	OpBytes

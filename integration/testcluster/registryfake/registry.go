@@ -14,7 +14,10 @@ import (
 )
 
 // The login that every request needs.
-const User, Password = "reader", "pa55word"
+const (
+	User     = "reader"
+	Password = "pa55word"
+)
 
 // Registry is a running registry. Its methods may be called concurrently.
 type Registry struct {

@@ -4,7 +4,6 @@ package rowtest
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -139,9 +138,23 @@ func (t *Table) Expect(tb testing.TB, value []byte, want string) {
 	}
 }
 
-// Batch returns a function that decodes the records, as the pipeline does. It has run
+// Damage checks that the record is good, and that no cut or changed byte leaves half a row.
+func (t *Table) Damage(tb testing.TB, value []byte) {
+	tb.Helper()
+	if got := t.Outcome(tb, value); strings.HasPrefix(got, "!") {
+		tb.Fatalf("%s refuses the whole record: %s", t.columns, got)
+	}
+	for i, was := range value {
+		t.Outcome(tb, value[:i:i])
+		for _, value[i] = range []byte{0, 1, 2, 0x7f, 0x80, 0xff, was + 1, was - 1, was + 2, was ^ 0x08, was ^ 0x10, was} {
+			t.Outcome(tb, value)
+		}
+	}
+}
+
+// batch returns a function that decodes the records, as the pipeline does. It has run
 // often enough for every buffer to have its full size.
-func (t *Table) Batch(tb testing.TB, values [][]byte) func() {
+func (t *Table) batch(tb testing.TB, values [][]byte) func() {
 	t.quiet = true
 	var records []*kgo.Record
 	for _, value := range values {
@@ -167,14 +180,14 @@ func (t *Table) Batch(tb testing.TB, values [][]byte) func() {
 // ExpectNoAllocation checks that decoding the records again allocates nothing.
 func (t *Table) ExpectNoAllocation(tb testing.TB, values ...[]byte) {
 	tb.Helper()
-	if allocations := testing.AllocsPerRun(5, t.Batch(tb, values)); allocations != 0 {
+	if allocations := testing.AllocsPerRun(5, t.batch(tb, values)); allocations != 0 {
 		tb.Errorf("%.100s: %v allocations for %d records", t.columns, allocations, len(values))
 	}
 }
 
 // Benchmark times the decoding of records.
 func (t *Table) Benchmark(b *testing.B, values [][]byte) {
-	run := t.Batch(b, values)
+	run := t.batch(b, values)
 	// On a busy machine the best round says more than the mean.
 	best := time.Hour
 	for b.Loop() {
@@ -183,70 +196,4 @@ func (t *Table) Benchmark(b *testing.B, values [][]byte) {
 		best = min(best, time.Since(start))
 	}
 	b.ReportMetric(float64(best.Nanoseconds())/float64(len(values)), "best-ns/row")
-}
-
-// Field is a column of a workload, with its type in each format.
-type Field struct {
-	Name, Column, Avro, Protobuf string
-	Draw                         func(*rand.Rand) any
-}
-
-// Workload is a table to time.
-type Workload struct {
-	Name   string
-	Fields []Field
-}
-
-// Workloads returns a narrow table of events and one of 200 columns.
-func Workloads() []Workload {
-	number := func(name, typeName string, least, most int64) Field {
-		return Field{name, typeName, `"long"`, "int64", func(r *rand.Rand) any { return least + r.Int64N(most-least) }}
-	}
-	text := func(name, typeName, pattern string, choices int) Field {
-		return Field{name, typeName, `"string"`, "string", func(r *rand.Rand) any { return fmt.Sprintf(pattern, r.IntN(choices)) }}
-	}
-	amount := func(r *rand.Rand) any { return r.Float64() * 500 }
-	when := number("event_time", "DateTime64(3)", 1712030340072, 1712033940072)
-	when.Avro = `{"type":"long","logicalType":"timestamp-millis"}`
-	narrow := []Field{
-		number("event_id", "UInt64", 1e6, 4e6), when, number("tenant_id", "UInt32", 0, 1000), number("user_id", "UInt64", 0, 5e6),
-		text("session_id", "UUID", "00112233-4455-4000-8000-%012x", 1<<30),
-		text("event", "LowCardinality(String)", "event_%d", 5), text("country", "LowCardinality(String)", "C%d", 8),
-		text("device", "LowCardinality(String)", "device%d", 3),
-		text("url", "String", "https://shop.example.com/catalog/item/%d?ref=campaign-12", 1e6),
-		text("user_agent", "String", "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/%d.0", 130),
-		number("status", "UInt16", 200, 500), number("duration_ms", "UInt32", 0, 5000), {"amount", "Float64", `"double"`, "double", amount},
-		{"tags", "Array(String)", `{"type":"array","items":"string"}`, "repeated string", func(*rand.Rand) any { return []string{"sale", "web"} }},
-	}
-	var wide []Field
-	for i := range 200 {
-		name := fmt.Sprint("attribute_", i)
-		wide = append(wide, []Field{
-			number(name, "UInt32", 0, 1e5), text(name, "String", "text %d", 1e6),
-			{name, "Nullable(Float64)", `["null","double"]`, "optional double", amount}, text(name, "LowCardinality(String)", "kind%d", 100),
-		}[i%4])
-	}
-	return []Workload{{"narrow", narrow}, {"200 columns", wide}}
-}
-
-// Columns returns the table, for New.
-func (w Workload) Columns() string {
-	var columns []string
-	for _, f := range w.Fields {
-		columns = append(columns, f.Name+" "+f.Column)
-	}
-	return strings.Join(columns, "; ")
-}
-
-// Records returns so many rows, each as encode writes it.
-func (w Workload) Records(count int, encode func(row map[string]any) []byte) (records [][]byte) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range count {
-		row := map[string]any{}
-		for _, f := range w.Fields {
-			row[f.Name] = f.Draw(random)
-		}
-		records = append(records, encode(row))
-	}
-	return records
 }

@@ -59,7 +59,7 @@ func TestColumnsAreFilledAsByAnInsert(t *testing.T) {
 		lost := front.InjectOn("row ", proxy.DropAnswers)
 		s.produce(100)
 		<-lost
-		s.await("the unacknowledged rows", func() bool { return s.query("SELECT count() FROM @.local") != "0" })
+		s.await("the unacknowledged rows", func() bool { return s.query("SELECT count() FROM @.local") != "0" && front.Stats().DroppedBytes > 0 })
 		front.Heal()
 		s.verify()
 		s.expect("SELECT max(abs(seen - now64(3))) < 300 FROM @.local", "1")

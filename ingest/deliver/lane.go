@@ -65,7 +65,7 @@ func (l *lane) choose() *replica {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	best := l.replicas[max(slices.IndexFunc(l.replicas, (*replica).healthy), 0)]
-	if best == l.writer || l.writer.healthy() && l.writer.Role == best.Role && (l.writer.Datacenter == l.Datacenter) == (best.Datacenter == l.Datacenter) {
+	if best == l.writer || l.writer.healthy() && l.writer.Rank(l.Datacenter) == best.Rank(l.Datacenter) {
 		return l.writer
 	}
 	l.Log.Info("changing the write replica", "from", l.writer.Address, "to", best.Address, "role", best.Role)

@@ -58,6 +58,8 @@ type ClickHouse struct {
 	ReplicatedStores []chconn.Table
 	// Settings are the user's, for every INSERT.
 	Settings map[string]string
+	// Window is how long the tables remember a token, or 0 if they do not.
+	Window time.Duration
 }
 
 // Dial is a Dialer.
@@ -91,11 +93,16 @@ var errReadOnly = errors.New("the replica is read-only, as it has no Keeper sess
 func (n *node) Close() { n.conn.Close() }
 
 func (n *node) Insert(ctx context.Context, attempt Attempt) (bool, error) {
+	pinned := pinnedSettings(attempt.Token, attempt.Quorum)
+	if n.Window > 0 && n.Window < insertTimeout {
+		// An abandoned insert must end before the token of its retry is forgotten.
+		pinned["max_execution_time"] = seconds(max(n.Window, receiveTimeout))
+	}
 	return n.conn.Insert(ctx, chconn.Insert{
 		Query:            attempt.Block.Query,
 		Block:            attempt.Block.Columns,
 		Settings:         n.Settings,
-		OptionalSettings: pinnedSettings(attempt.Token, attempt.Quorum),
+		OptionalSettings: pinned,
 		BeforeData:       attempt.BeforeData,
 	})
 }

@@ -152,13 +152,13 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 		if err := p.checkWindow(tables); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
 		}
-		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings}
+		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings, Window: tables.Window(p.Own.Batch.MaxWait)}
 		if tables.Replicated {
 			nodes.ReplicatedStores = tables.Stores
 		}
 		d.Shards = append(d.Shards, deliver.Options{
 			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial, Rehearse: nodes.Rehearse,
-			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: tables.Window(p.Own.Batch.MaxWait),
+			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: nodes.Window,
 		})
 	}
 	return d, nil

@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	errNotTime   = errors.New("not a date or time that starts with the year, such as 2024-04-02 03:59:00, nor an epoch")
+	errNotTime   = errors.New("not a date or time that starts with the year, such as 2024-04-02 03:59:00, nor an epoch; for another form, state the column's layout")
+	errDayCount  = errors.New("a few digits as text may be a year, a spreadsheet's day or days since 1970; write the date with dashes")
 	errNoSuchDay = errors.New("no such date or time of day")
 	errSkipped   = errors.New("the clocks skipped that time in the column's zone")
 	errEndOfTime = errors.New("the epoch may mean 9999-12-31, which is out of range, or in a finer unit 1978-01-11")
@@ -260,6 +261,9 @@ func (c *Column) appendTimeText(text []byte) error {
 	if !t.parse(text) || (c.unit != unstated || len(text) == len("20240402") && !c.isDay()) && allDigits(text) {
 		if c.picky && c.isDay() {
 			return errNotTime
+		}
+		if c.isDay() && c.unit == unstated && len(text) < len("20240402") && allDigits(text) {
+			return errDayCount
 		}
 		err := c.AppendNumber(text)
 		if errors.Is(err, errNotNumber) {

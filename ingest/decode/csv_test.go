@@ -38,6 +38,7 @@ func TestValuesInCells(t *testing.T) {
 		"UInt8":                  {"300", "!v: cannot be stored as UInt8: out of range", "-1", "!range", "1.5", "!whole", "", "0", " ", "0"},
 		"Decimal(38, 2)":         {"123456789012345678901.25", "12345678901234567890125"},
 		"DateTime":               {"1712030340072", instant, "9999-01-01 00:00:00", "!range", "02/04/2024", "!starts with the year", "45384.166", "!unit"},
+		"Date":                   {"45384", "!spreadsheet", "2024", "!a year", "20240402", "2024-04-02"},
 		"DateTime64(6)":          {"1712030340072", instant + ".072"},
 		"DateTime64(9, 'UTC')":   {"2024-04-02 03:59:00.072229523", instant + ".072229523", "2024-04-02T05:59:00+02:00", instant, "1712030340072", instant + ".072"},
 		"Nullable(Int32)":        {"", "NULL", `\N`, "NULL", "NULL", "NULL", "0", "0"},
@@ -104,6 +105,7 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 	expectLines(t, "", columns, "name\na", "0 'a' DEFAULT", "id|x|y\n1|2|3", "1 '' DEFAULT", "1|id|3", "1 'id' 3", "", "!empty", "||\n", "!empty", "\xff\xfe1\x00", "!UTF-16",
 		"1|a", "!reads 3 cells, but a line has 2", "1|a|3|4", "!has 4", "id|name\n1|a|3", "!the header has 2", "1;a;3", "!';' separates", `{"id":1}`, "!JSON?",
 		"id|name|id\n1|a|1", `!"id" twice`, "ID|name|Id\n1|a|1", "!ambiguous", "1|a|3\nid|name|größe", "!not a number", "x|y|z\n1|a|3", "!not a number")
+	expectLines(t, "", "user_id UInt8; e_mail String", "E-Mail|User ID\n  \na|1", "1 'a'")
 	expect(t, linesOf(t, csvrow.Format{Separator: ';'}, columns), "1;a;\n2;\"b\";3", rows)
 }
 

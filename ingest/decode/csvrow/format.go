@@ -134,6 +134,9 @@ func (d *decoder) readBelowHeader() (rows int, ok bool) {
 // separators, which in TSV may also be a row of empty strings.
 func (d *decoder) nextLine() bool {
 	for d.scan() {
+		if len(d.cells) == 1 && d.whole.width > 1 && len(bytes.TrimSpace(d.line)) == 0 {
+			continue
+		}
 		if first := d.cells[0]; first.from < first.to || d.filled() > 0 || d.TSV && d.onlyText && len(d.cells) > 1 {
 			return true
 		}

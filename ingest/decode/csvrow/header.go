@@ -122,9 +122,13 @@ func isASCII(text []byte) bool {
 
 func (d *decoder) nameOf(c cell) []byte { return bytes.TrimSpace(d.textOf(c)) }
 
+// fold appends name in lower case, with underscores between its words.
 func fold(out, name []byte) []byte {
 	for len(name) > 0 {
 		r, size := utf8.DecodeRune(name)
+		if r == ' ' || r == '-' {
+			r = '_'
+		}
 		out, name = utf8.AppendRune(out, unicode.ToLower(r)), name[size:]
 	}
 	return out
@@ -171,7 +175,7 @@ func (d *decoder) bindAlike(i int) bool {
 			continue
 		}
 		if len(fields) > 1 || d.header.cells[field] != nowhere {
-			return d.refuse("the header lacks "+strconv.Quote(d.names[field])+", and names that differ from it only in letter case are ambiguous", d.line)
+			return d.refuse("the header lacks "+strconv.Quote(d.names[field])+", and names that differ from it only in letter case or spaces are ambiguous", d.line)
 		}
 		d.header.cells[field], used = i, true
 	}

@@ -13,7 +13,16 @@ func (d *decoder) readRow(cells []int) bool {
 		return d.refuse(format.TooLarge, nil)
 	}
 	for i := range d.targets {
-		if t := &d.targets[i]; !d.readField(t, cells) {
+		t := &d.targets[i]
+		// The usual cell: one that holds a single value, as it stands.
+		if place := cells[t.field]; place != nowhere && t.style == asScalar {
+			at := &d.cells[place]
+			if text := d.data[at.from:at.to]; len(text) > 0 && text[0] != '\\' && !at.escaped && t.column.AppendText(text) == nil {
+				t.column.MarkPresent()
+				continue
+			}
+		}
+		if !d.readField(t, cells) {
 			d.fault.Column = t.column.Name
 			return false
 		}
@@ -36,14 +45,12 @@ func (d *decoder) readField(t *target, cells []int) bool {
 	case len(text) == 2 && string(text) == `\N` && !(at.quoted && t.takesText):
 		c.AppendNull()
 		return true
-	case t.style > asScalar:
+	case t.style != asScalar:
 		return d.readNested(t, at)
 	case at.escaped:
 		text = d.textOf(at)
 	}
-	if t.style == asString {
-		c.AppendRaw(text)
-	} else if err := c.AppendText(text); err != nil {
+	if err := c.AppendText(text); err != nil {
 		return !t.takesText && appendIfBlank(t, text) || d.refuse(c.Refusal(err), text)
 	}
 	c.MarkPresent()

@@ -69,25 +69,46 @@ func (s *scanner) scan() bool {
 	if start == len(data) {
 		return false
 	}
-	s.cells = s.cells[:0]
-	for pos := start; ; pos++ {
-		var c cell
-		if s.escapes {
-			c, pos = s.escapedCell(pos)
-		} else if pos < len(data) && data[pos] > '"' && !s.vectors {
-			c.from, pos = pos, plainEnd(data, pos, s.separator, '\n')
-			c.to = s.trimEnd(c.from, pos)
+	cells, separator, pos := s.cells[:0], s.separator, start
+	// A plain cell ends at the separator or a line break. In TSV a backslash makes it special.
+	special := byte('\n')
+	if s.escapes {
+		special = '\\'
+	}
+	separators, specials := uint64(separator)*eachByte, uint64(special)*eachByte
+	for ; ; pos++ {
+		// The usual cells are read here, a word at a time: plain ones, and simple ones in quotes.
+		c := cell{from: pos}
+		var end int
+		if pos < len(data) && data[pos] == '"' && !s.escapes {
+			c.from, c.quoted = pos+1, true
+			c.to = firstOf(data, c.from, '"'*eachByte, '"'*eachByte)
+			end = c.to + 1
 		} else {
-			c, pos = s.paddedCell(pos)
+			end = firstOf(data, pos, separators, specials)
+			c.to = end
 		}
-		if s.cells = append(s.cells, c); len(s.cells) > maxCells {
-			s.malformed = "a line has more than " + strconv.Itoa(maxCells) + " cells"
+		switch {
+		case end < len(data) && data[end] == separator && (c.quoted && data[c.to] == '"' || s.escapes || s.isBare(pos, end)):
+		case s.escapes:
+			c, end = s.escapedCell(pos)
+		default:
+			c, end = s.paddedCell(pos)
 		}
-		if pos == len(data) || data[pos] != s.separator || s.malformed != "" {
-			s.line, s.pos = data[start:pos], pos
-			return s.malformed == ""
+		if cells, pos = append(cells, c), end; pos == len(data) || data[pos] != separator || len(cells) > maxCells {
+			break
 		}
 	}
+	if len(cells) > maxCells {
+		s.malformed = "a line has more than " + strconv.Itoa(maxCells) + " cells"
+	}
+	s.cells, s.line, s.pos = cells, data[start:pos], pos
+	return s.malformed == ""
+}
+
+// isBare reports whether a cell of CSV is just what stands between its separators.
+func (s *scanner) isBare(from, to int) bool {
+	return from == to || s.data[from] > '"' && s.data[to-1] > ' ' && !s.vectors
 }
 
 func (s *scanner) isPadding(c byte) bool { return (c == ' ' || c == '\t') && c != s.separator }
@@ -158,26 +179,28 @@ func (s *scanner) escapedCell(pos int) (c cell, end int) {
 	}
 }
 
-// plainEnd returns the position of the first a, b or line break from pos on, or the length of data.
-func plainEnd(data []byte, pos int, a, b byte) int {
-	for pos+8 <= len(data) {
-		word := binary.LittleEndian.Uint64(data[pos:])
-		// The lowest top bit marks the first byte that is a, b, or below 14, as line breaks are.
-		found := (((word ^ uint64(a)*eachByte) - eachByte) | ((word ^ uint64(b)*eachByte) - eachByte) | (word - 14*eachByte)) &^ word & (0x80 * eachByte)
-		if found == 0 {
-			pos += 8
-			continue
+// firstOf returns the position of the first byte from pos on that is the one repeated in a, or in
+// b, or is below 14, as line breaks are. Without one it returns the length of data.
+func firstOf(data []byte, pos int, a, b uint64) int {
+	for ; pos+8 <= len(data); pos += 8 {
+		word := binary.LittleEndian.Uint64(data[pos : pos+8 : pos+8])
+		if found := (((word ^ a) - eachByte) | ((word ^ b) - eachByte) | (word - 14*eachByte)) &^ word & (0x80 * eachByte); found != 0 {
+			return pos + bits.TrailingZeros64(found)/8
 		}
-		pos += bits.TrailingZeros64(found) / 8
-		if c := data[pos]; c == a || c == b || isBreak(c) {
-			return pos
-		}
-		pos++
 	}
-	for pos < len(data) && data[pos] != a && data[pos] != b && !isBreak(data[pos]) {
+	for pos < len(data) && data[pos] != byte(a) && data[pos] != byte(b) && data[pos] >= 14 {
 		pos++
 	}
 	return pos
+}
+
+// plainEnd returns the position of the first a, b or line break from pos on, or the length of data.
+func plainEnd(data []byte, pos int, a, b byte) int {
+	for ; ; pos++ {
+		if pos = firstOf(data, pos, uint64(a)*eachByte, uint64(b)*eachByte); pos == len(data) || data[pos] == a || data[pos] == b || isBreak(data[pos]) {
+			return pos
+		}
+	}
 }
 
 // filled returns how many cells of the line are not empty.

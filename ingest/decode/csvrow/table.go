@@ -15,11 +15,10 @@ import (
 type style uint8
 
 const (
-	asString style = iota
-	asScalar
-	asLiteral  // an array, map or tuple
-	asDocument // JSON
-	asAnything // Variant and Dynamic
+	asScalar   style = iota
+	asLiteral        // an array, map or tuple
+	asDocument       // JSON
+	asAnything       // Variant and Dynamic
 )
 
 // target is a column, or an element of a Tuple that has a cell of its own.
@@ -88,7 +87,7 @@ func (t *table) newTarget(c *column.Column, name string) target {
 	next, typ := target{column: c, field: field, style: asScalar}, c.Type.Unwrap()
 	switch kind := c.Kind(); {
 	case kind == chtype.String:
-		next.style, next.takesText = asString, true
+		next.takesText = true
 	case kind == chtype.Variant || kind == chtype.Dynamic:
 		isString := func(member *column.Column) bool { return member.Kind() == chtype.String }
 		next.style, next.takesText = asAnything, slices.ContainsFunc(c.Elems(), isString)
@@ -100,7 +99,7 @@ func (t *table) newTarget(c *column.Column, name string) target {
 		next.takesText = kind == chtype.FixedString || slices.ContainsFunc(typ.Members, func(m chtype.Member) bool { return m.Name == "" })
 	}
 	t.mayBeWord[field] = t.mayBeWord[field] && (next.takesText || typ.Members != nil)
-	if next.style > asScalar {
+	if next.style != asScalar {
 		next.value = jsonrow.NewValue(c)
 	}
 	if c.Kind() == chtype.Tuple && !c.Type.IsNullable() {

@@ -74,17 +74,15 @@ type checker struct {
 
 func (c *checker) run(ctx context.Context, sampleSize int) {
 	var topics *topicSample
-	var inspection *schema.Inspection
 	var group sync.WaitGroup
 	group.Go(func() { topics = c.checkKafka(ctx, sampleSize) })
-	group.Go(func() { inspection, _ = schema.Inspect(ctx, c.Discovery) }) // Resolve reports the same error
 	c.resolve(ctx)
-	group.Wait()
-
-	if inspection != nil {
+	if inspection, err := schema.Inspect(ctx, c.Discovery); err == nil { // Resolve has reported the same error
 		c.checkNodes(ctx, inspection)
 		c.checkStores(inspection)
 	}
+	group.Wait()
+
 	if topics != nil {
 		defer topics.client.Close()
 		c.checkGroup(ctx, topics)

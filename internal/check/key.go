@@ -19,7 +19,7 @@ const (
 	// An overloaded shard has unevenFactor times its due.
 	unevenFactor = 1.2
 	// fewRows is the size below which the lack of a finding says little.
-	fewRows        = 1000
+	fewRows        = 2000
 	shownHotValues = 5
 )
 

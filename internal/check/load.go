@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher"
@@ -99,14 +100,15 @@ func (c *checker) judgeParts(load *Load, unknown error) {
 	if unknown != nil {
 		f.Message += fmt.Sprintf(" or more, as chute cannot evaluate PARTITION BY %s", c.target.PartitionKey)
 	}
-	switch {
-	case load.PartsPerSecond <= manyParts:
-	case load.InsertsPerSecond <= manyParts && load.PartitionsPerBlock > 1:
-		f.Level, f.Message = Advice, f.Message+". Merges may fall behind: choose a coarser PARTITION BY, or raise batch.max_wait"
-	case load.InsertsPerSecond > 1/c.destination.Limits.MaxWait.Seconds():
-		f.Level, f.Message = Advice, f.Message+". Merges may fall behind: batches fill early, so raise batch.max_rows, batch.max_bytes or memory_limit"
-	default:
-		f.Level, f.Message = Advice, f.Message+". Merges may fall behind: raise batch.max_wait"
+	if load.PartsPerSecond > manyParts {
+		remedy := "raise batch.max_wait"
+		if load.InsertsPerSecond > 1/c.destination.Limits.MaxWait.Seconds() {
+			remedy = "batches fill early, so raise batch.max_rows, batch.max_bytes or memory_limit"
+		}
+		if load.PartitionsPerBlock > 1 {
+			remedy += ", or choose a coarser PARTITION BY"
+		}
+		f.Level, f.Message = Advice, f.Message+". Merges may fall behind: "+remedy
 	}
 	c.add(f)
 }
@@ -119,14 +121,14 @@ func (c *checker) judgeWindow(load *Load) {
 		}
 	}
 	load.WindowSeconds = math.Round(window.Seconds())
-	fact := fmt.Sprintf("the tables remember an insert for %.0f s at that rate (they keep %s), and a replay after a crash needs %.0f s",
-		load.WindowSeconds, count(parts, "token"), c.NeededWindow.Seconds())
+	fact := fmt.Sprintf("at that rate the tables remember an insert for %s s (they keep %s); a replay after a crash needs %.0f s",
+		humanize.Commaf(load.WindowSeconds), count(parts, "token"), c.NeededWindow.Seconds())
 	switch {
 	case c.NeededWindow == 0:
 		c.note(OK, windowSubject, "with delivery: at_least_once, no deduplication window is needed")
 	case window >= c.NeededWindow:
 		c.note(OK, windowSubject, "%s", fact)
-	case c.startable: // else the table's fault says it
+	case c.startable: // else the table has a fault, which comes first
 		c.note(Advice, windowSubject, "%s: a replay could be stored twice. Raise the deduplication window to %.0f parts or more, or write fewer parts",
 			fact, math.Ceil(10*c.NeededWindow.Seconds()*load.PartsPerSecond))
 	}

@@ -6,7 +6,7 @@ const (
 	// falseAlarms is the chance, at most, of one kind of finding on a key that does not deserve it.
 	falseAlarms = 1e-4
 	// leastRuns is how many runs it takes to tell a lasting share from a burst.
-	leastRuns = 3
+	leastRuns = 5
 )
 
 // tally counts some of a sample's rows, by the run that holds them. Neighbouring
@@ -35,19 +35,23 @@ func (t *tally) exceeds(limit float64, all *tally, tests float64) bool {
 	if share <= limit || len(t.runs) < leastRuns {
 		return false
 	}
-	// Chernoff's bound holds for any size of sample.
+	// The exponent of Chernoff's bound, which unlike the normal curve also holds for rare values.
 	divergence := share * math.Log(share/limit)
 	if share < 1 {
 		divergence += (1 - share) * math.Log((1-share)/(1-limit))
 	}
-	return t.effectiveRows(all)*divergence > math.Log(tests/falseAlarms)
+	// Few runs show their variance poorly, which Student's heavier tail allows for.
+	freedom := float64(len(all.runs) - 1)
+	return freedom/2*math.Log1p(2*t.effectiveRows(limit, all)*divergence/freedom) > math.Log(tests/falseAlarms)
 }
 
 // effectiveRows is how many independent rows would fix t's share as well as the
 // sample does, going by how much the share varies among the runs.
-func (t *tally) effectiveRows(all *tally) float64 {
+func (t *tally) effectiveRows(limit float64, all *tally) float64 {
 	share, rows, runs, own := t.shareOf(all), float64(all.rows), float64(len(all.runs)), t.runs
-	var squares float64
+	// Runs may agree by luck, so one more is imagined that is all or nothing.
+	spread := limit * (1 - limit)
+	squares := spread * (rows / runs) * (rows / runs)
 	for _, run := range all.runs {
 		surplus := -share * float64(run.rows)
 		if len(own) > 0 && own[0].run == run.run {
@@ -55,9 +59,5 @@ func (t *tally) effectiveRows(all *tally) float64 {
 		}
 		squares += surplus * surplus
 	}
-	if squares == 0 {
-		return rows
-	}
-	variance := squares / (rows * rows) * runs / (runs - 1)
-	return min(rows, share*(1-share)/variance)
+	return min(rows, max(share*(1-share), spread)*rows*rows/squares)
 }

@@ -21,22 +21,28 @@ const maxRecord = 64 << 20
 // partition 0. It calls idle before each read, which may wait for a writer.
 func ReadText(r io.Reader, topic string, take func(Record) error, idle func() error) error {
 	buffered := bufio.NewReaderSize(idleReader{r, idle}, 256<<10)
-	lines := bufio.NewScanner(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxRecord)
+	lines := bufio.NewReader(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
 	s := splitter{take: take, topic: topic}
-	number := 1
-	for ; lines.Scan(); number++ {
-		if err := s.add(lines.Bytes(), number); err != nil {
+	var line []byte
+	for number := 1; ; {
+		// A Scanner would search a long line again after every read.
+		part, unfinished, err := lines.ReadLine()
+		ended := errors.Is(err, io.EOF)
+		switch line = append(line, part...); {
+		case err != nil && !ended:
+			return err
+		case len(line) > maxRecord:
+			return tooLarge(number)
+		case unfinished:
+			continue
+		}
+		if err := s.add(line, number); err != nil {
 			return err
 		}
+		if line, number = line[:0], number+1; ended {
+			return s.finish()
+		}
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return tooLarge(number)
-	case err != nil:
-		return err
-	}
-	return s.finish()
 }
 
 func tooLarge(line int) error { return fmt.Errorf("the record on line %d is larger than 64 MiB", line) }

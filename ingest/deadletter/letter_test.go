@@ -30,7 +30,7 @@ func TestALetterKeepsItsRecordAfterTheBuffersAreReused(t *testing.T) {
 	want := []string{
 		"letters", "key", "value", "trace=abc", "chute.version=1", "chute.pipeline=pipe", "chute.topic=events",
 		"chute.topic_id=-_8AAAAAAAAAAAAAAAAAAA", "chute.partition=3", "chute.offset=42", "chute.timestamp=1712030340072",
-		"chute.column=n", "chute.reason=out of range", "chute.value=300", "chute.possibly_stored=true",
+		"chute.column=n", "chute.reason=out of range", "chute.value=300", "chute.possibly_stored=true", "chute.replays=0",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)

@@ -41,6 +41,7 @@ func (p *Pipeline) join(ctx context.Context, label label) (*membership, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.noteAbsent(topics)
 	if len(topics) == 0 {
 		return nil, missingTopics(o.Topics, topics)
 	}

@@ -137,7 +137,7 @@ func (b *backlog) configWith(limit int) string {
 
 func (b *backlog) drainWithin(limit int) {
 	unblock := b.blockLastShard()
-	chute := b.startWith(testcluster.ChuteOptions{Config: b.configWith(limit)})
+	chute := b.startWith(testcluster.ChuteOptions{Config: b.configWith(limit), Env: []string{"GOMAXPROCS=64"}})
 	b.must(chute.AwaitHealthy(b.Context()))
 	b.await("every buffer to fill up", func() bool { return b.metric(chute, "chute_insert_errors_total") >= 8 })
 	unblock()

@@ -86,10 +86,12 @@ func latestWithAddedPartition(t *testing.T, cluster *testcluster.Cluster) {
 func topicCreatedLater(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 2)
 	s.deleteTopic(s.name)
-	chute := s.start()
+	chute := s.start(keys{"pipeline.initial_offset": "latest"})
 	s.awaitWaiting(chute, "no such topic")
+	chute.Freeze()
 	s.must(s.broker.CreateTopic(t.Context(), s.name, 2, nil))
 	s.produce(100)
+	chute.Thaw()
 	s.verify()
 }
 

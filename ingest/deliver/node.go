@@ -97,6 +97,7 @@ func (n *node) Insert(ctx context.Context, attempt Attempt) (bool, error) {
 	if n.Window > 0 && n.Window < insertTimeout {
 		// An abandoned insert must end before the token of its retry is forgotten.
 		pinned["max_execution_time"] = seconds(max(n.Window, receiveTimeout))
+		pinned["receive_timeout"] = seconds(min(max(n.Window/3, syncTimeout), receiveTimeout))
 	}
 	return n.conn.Insert(ctx, chconn.Insert{
 		Query:            attempt.Block.Query,

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -58,7 +57,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	debug.SetMemoryLimit(heapLimit(cfg))
+	applyMemoryLimit(cfg)
 	d := &daemon{Options: o, cfg: cfg, registry: prometheus.NewRegistry(), ended: make(chan struct{}, 1)}
 	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	d.reloads = newReloadMetrics(d.registry)

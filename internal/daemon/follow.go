@@ -27,7 +27,7 @@ func (r *runner) follow(ctx context.Context) {
 		r.mu.Lock()
 		current := r.resolved
 		r.mu.Unlock()
-		if now, err := current.withTopics(ctx); err == nil && !slices.Equal(now.Own.Topics, current.Own.Topics) {
+		if now, err := current.WithTopics(ctx); err == nil && !slices.Equal(now.Own.Topics, current.Own.Topics) {
 			r.log.Info("topics_pattern matches other topics", "topics", now.Own.Topics)
 			return
 		}

@@ -3,6 +3,8 @@ package daemon
 import (
 	"cmp"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/dustin/go-humanize"
 
@@ -24,7 +26,17 @@ const (
 	defaultMaxRows = 1 << 20
 	// Larger batches buy nothing: parts of this size are already cheap for the server.
 	largestDefaultBatch = 256 << 20
+	// heapPerCore allows for the codecs' buffers, which Go pools by core.
+	heapPerCore = 16 << 20
 )
+
+// applyMemoryLimit also gives up the cores that the limit cannot pay for.
+func applyMemoryLimit(cfg *config.Config) {
+	debug.SetMemoryLimit(heapLimit(cfg))
+	if cores := int(heapLimit(cfg) / heapPerCore); cores < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(cores)
+	}
+}
 
 // heapLimit leaves a margin, as Go's limit is a soft one.
 func heapLimit(cfg *config.Config) int64 { return (cfg.MemoryLimit - outsideHeap) * 9 / 10 }

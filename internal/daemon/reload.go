@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -143,7 +142,7 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 
 // apply redirects the pipelines that can keep their group membership, and replaces the others.
 func (d *daemon) apply(ctx context.Context, cfg *config.Config, changes []change) {
-	debug.SetMemoryLimit(heapLimit(cfg))
+	applyMemoryLimit(cfg)
 	runners := make([]*runner, len(changes))
 	for i, c := range changes {
 		if c.running != nil && c.resolved != nil && c.running.redirect(c.Pipeline, c.resolved) {

@@ -66,7 +66,7 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p, err = p.withTopics(ctx); err != nil {
+	if p, err = p.WithTopics(ctx); err != nil {
 		return nil, err
 	}
 	return p.resolveTarget(ctx, target)

@@ -54,8 +54,8 @@ func (p Pipeline) registryFormat() (format.Format, error) {
 	}
 }
 
-// withTopics returns the pipeline with the topics that its pattern matches now, if it has one.
-func (p Pipeline) withTopics(ctx context.Context) (Pipeline, error) {
+// WithTopics returns the pipeline with the topics that its pattern matches now, if it has one.
+func (p Pipeline) WithTopics(ctx context.Context) (Pipeline, error) {
 	if p.Own.TopicsPattern == "" {
 		return p, nil
 	}

@@ -285,7 +285,9 @@ func checkGoesOnAfterFaults(s *scenario) {
 func checkNamesRights(s *scenario) {
 	s.createNumberedTables()
 	s.exec("CREATE TABLE @.copy (id UInt64) ENGINE = "+s.engine("copy", "ORDER BY id"), "CREATE MATERIALIZED VIEW @.copier TO @.copy AS SELECT id FROM @.local")
-	got := runCheck(s.T, s.config(keys{"clickhouse.user": "looker"}), 1).expect(check.Fault, "grants").SQL
+	r := runCheck(s.T, s.config(keys{"clickhouse.user": "looker"}), 1)
+	r.expect(check.Advice, "grants", "TEMPORARY TABLE")
+	got := r.expect(check.Fault, "grants").SQL
 	var want []string
 	for _, privilege := range []string{"SELECT ON system.macros", "SELECT ON system.clusters", "SELECT ON system.merge_tree_settings", "INSERT ON `@`.`local`", "SELECT ON `@`.`local`"} {
 		want = append(want, s.sql("GRANT "+privilege+" TO `looker`;"))
@@ -327,13 +329,18 @@ func checkMeasuresLoad(s *scenario) {
 	}
 	s.must(s.broker.Produce(s.Context(), batch...))
 
-	r := runCheck(s.T, s.config(keys{"pipeline.batch.max_wait": "100ms", "kafka.session_timeout": "45s"}), 0)
+	r := runCheck(s.T, s.config(keys{
+		"pipeline.batch.max_wait": "100ms", "kafka.session_timeout": "45s", "pipeline.filter": "id >= 10", "pipeline.topics": nil, "pipeline.topics_pattern": s.name,
+	}), 0)
 	load, slowest := *r.Pipelines[0].Load, 3000/time.Since(recent.Add(-time.Second)).Seconds()
 	if load.RecordsPerSecond > 10 || load.RecordsPerSecond < slowest {
 		s.Errorf("%v records a second, not from %v to 10", load.RecordsPerSecond, slowest)
 	}
 	if load.RecordsPerSecond = 0; load != (check.Load{InsertsPerSecond: 10, PartitionsPerBlock: 10, PartsPerSecond: 100, WindowSeconds: 100}) {
 		s.Errorf("the load is %+v", load)
+	}
+	if sample := r.Pipelines[0].Sample; sample.Filtered != 10 || sample.Rows != 3990 || sample.KeyValues != 3990 {
+		s.Errorf("the filter drops 10 of 4,000 records, but the sample is %+v", sample)
 	}
 	r.expect(check.Advice, "parts", "coarser PARTITION BY", "max_wait")
 	r.expect(check.Advice, "window", "100 s", "135 s")

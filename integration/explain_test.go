@@ -57,6 +57,12 @@ func explainAgreesWithServer(s *scenario) {
 		{"ip", "Tuple(four IPv4, six IPv6)", []string{`{"four":"10.0.0.1","six":"2001:db8::1"}`}},
 		{"kind", "Enum8('a''b' = -1, 'c' = 2)", []string{`"a'b"`, `"c"`}},
 		{"list", "Array(Array(Nullable(FixedString(4))))", []string{`[]`, `[["a'\t",null],[]]`}},
+		{"either", "Array(Variant(Int64, String))", []string{`[1,"a",null]`}},
+		{"any", "Dynamic", []string{`"text"`, `[1,2]`, `1.5`, `[{"a":"x","b":[true,null]}]`, `[1,"a",[2.5]]`, `["2024-04-02 03:59:00"]`}},
+		{"document", "JSON", []string{`{"a":1}`}},
+		{"clock", "Tuple(Time, Time64(3))", []string{`["-100:00:00","03:59:00.5"]`}},
+		{"coarse", "BFloat16", []string{`1.5`}},
+		{"place", "Point", []string{`[1.5,2]`}},
 		{"attributes", "Map(LowCardinality(String), Array(Date))", []string{`{}`, `{"k":["2024-02-29"],"l":[]}`}},
 	}
 	definitions, shown := "id Int32, half Int32 DEFAULT intDiv(id, 2)", "toString(id), toString(half)"
@@ -101,7 +107,7 @@ func explainAgreesWithServer(s *scenario) {
 
 func explainShowsDefaults(s *scenario) {
 	s.createTables("id UInt8, by UInt8 DEFAULT 2, text String DEFAULT 'none', twice UInt16 MATERIALIZED id * 2", "ORDER BY id", "intDiv(id, by)")
-	out := runChuteCommand(s.T, s.config(), "\uFEFF{\r\n  \"id\": 6\r\n}\r\n\r\n"+`{"id":300}`+"\n"+`{"id":1,"by":0}`+"\n"+`[{"id":0,"by":1,"text":"\u001b[2J"}]`, "explain")
+	out := runChuteCommand(s.T, s.config(keys{"pipeline.filter": "id != 9"}), "\uFEFF{\r\n  \"id\": 6\r\n}\r\n\r\n"+`{"id":300}`+"\n"+`{"id":1,"by":0}`+"\n"+`[{"id":0,"by":1,"text":"\u001b[2J"},{"id":9,"by":0}]`, "explain")
 	want := fmt.Sprintf(`line 1: shard 3 on %s
   intDiv(id, by) = 3
     id     UInt8   6
@@ -109,7 +115,7 @@ func explainShowsDefaults(s *scenario) {
     text   String  takes its DEFAULT 'none'
     twice  UInt16  takes its MATERIALIZED id * 2
 `, s.cluster.Nodes[2].Address())
-	for _, part := range []string{want, "line 5: refused\n  column  id\n", "  value   300\n", "line 6: refused", "division by zero", `'\x1B[2J'`, "4 records: 2 rows, 2 refused."} {
+	for _, part := range []string{want, "line 5: refused\n  column  id\n", "  value   300\n", "line 6: refused", "division by zero", `'\x1B[2J'`, "row 2 of 2: dropped by the filter", "4 records: 2 rows, 2 refused."} {
 		if out.status != 0 || !strings.Contains(strings.ReplaceAll(out.stdout, "`", ""), part) {
 			s.Errorf("want %q, got exit status %d and\n%s%s", part, out.status, out.stdout, out.stderr)
 		}
@@ -124,7 +130,7 @@ func explainReadsTopic(s *scenario) {
 	if newest := s.explain("", "--partition", "1", "--count", "2"); len(newest) != 2 || *newest[0].Offset != 99 || !newest[1].Tombstone {
 		s.Errorf("the newest records are %+v", newest)
 	}
-	for args, want := range map[string]string{"--partition 2": "no partition 2", "--partition 0 --offset 100": "from 0 to 99", "--offset 1": "--partition"} {
+	for args, want := range map[string]string{"--partition 2": "no partition 2", "--partition 0 --offset 100": "from 0 to 99", "--offset 1": "--partition", "--topic other": "not other"} {
 		if out := runChuteCommand(s.T, s.config(), "", strings.Fields("explain "+args)...); out.status != 1 || !strings.Contains(out.stderr, want) {
 			s.Errorf("%s: want %q, got %+v", args, want, out)
 		}

@@ -27,6 +27,8 @@ type Pipeline struct {
 	Settings map[string]string
 	// NeededWindow is how long the tables must remember a token, or 0.
 	NeededWindow time.Duration
+	// Topics returns the topics to read, which a pattern leaves out of Kafka and Ingest.
+	Topics func(ctx context.Context) ([]string, error)
 	// Resolve makes run's checks at start. Where lenient, it leaves out those that
 	// do not bear on how a record is decoded and placed.
 	Resolve func(ctx context.Context, lenient bool) (*schema.Target, *ingest.Destination, error)
@@ -39,7 +41,7 @@ func Run(ctx context.Context, pipelines []Pipeline, sampleSize int) *Report {
 	var group errgroup.Group
 	group.SetLimit(pipelinesAtOnce)
 	for i, p := range pipelines {
-		c := &checker{Pipeline: p, report: &PipelineReport{Name: p.Ingest.Name, Topics: p.Kafka.Topics, Table: p.Discovery.Table}}
+		c := &checker{Pipeline: p, report: &PipelineReport{Name: p.Ingest.Name, Topics: []string{}, Table: p.Discovery.Table}}
 		checkers[i], report.Pipelines = c, append(report.Pipelines, c.report)
 		group.Go(func() error { c.run(ctx, sampleSize); return nil })
 	}
@@ -88,7 +90,7 @@ func (c *checker) run(ctx context.Context, sampleSize int) {
 		c.checkGroup(ctx, topics)
 	}
 	if c.target != nil {
-		c.checkRecords(topics)
+		c.checkRecords(ctx, topics)
 	}
 	slices.SortStableFunc(c.report.Findings, func(a, b Finding) int { return a.Subject.rank() - b.Subject.rank() })
 }

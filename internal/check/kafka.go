@@ -34,6 +34,12 @@ type topicSample struct {
 
 // checkKafka returns nil if no topic can be looked at. Else the caller closes the client.
 func (c *checker) checkKafka(ctx context.Context, sampleSize int) *topicSample {
+	names, err := c.Topics(ctx)
+	if err != nil {
+		c.note(Fault, kafkaSubject, "%v", err)
+		return nil
+	}
+	c.Kafka.Topics, c.Ingest.Topics, c.report.Topics = names, names, names
 	client, err := kafka.New(c.Kafka)
 	if err != nil {
 		c.note(Fault, kafkaSubject, "%v", err)

@@ -28,7 +28,8 @@ func (c *checker) checkLoad(r *router, topics *topicSample) error {
 	records := lastBatch(topics.newest, limits)
 	batch := batchSample{records: len(records)}
 	if err := r.each(records, func() error {
-		batch.rows, batch.bytes = batch.rows+r.Block().Rows(), batch.bytes+r.Block().Size()
+		kept := len(slices.DeleteFunc(slices.Clone(r.Shards()), func(shard uint16) bool { return shard == batcher.Dropped }))
+		batch.rows, batch.bytes = batch.rows+kept, batch.bytes+r.Block().Size()*kept/max(len(r.Shards()), 1)
 		batch.shards = append(batch.shards, r.Shards()...)
 		return nil
 	}); err != nil {

@@ -54,7 +54,10 @@ func (o *keyObserver) observe(r *router, run int) (err error) {
 	}
 	texts := make([]string, len(o.inputs))
 	for i, record := range r.Records() {
-		for row, end := r.Rows(i); row < end && r.Shards()[row] != batcher.Dropped; row++ {
+		for row, end := r.Rows(i); row < end; row++ {
+			if r.Shards()[row] == batcher.Dropped {
+				continue
+			}
 			for k, input := range o.inputs {
 				literal := values[k].Literal(row)
 				if isEpochNear(literal, record.Timestamp) {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -17,9 +18,13 @@ import (
 const shownReasons = 8
 
 // checkRecords judges the records, the key and the load. topics may be nil.
-func (c *checker) checkRecords(topics *topicSample) {
+func (c *checker) checkRecords(ctx context.Context, topics *topicSample) {
 	if topics == nil {
 		topics = &topicSample{}
+	}
+	if err := c.destination.Plan.Decode.Prepare(ctx, append(slices.Concat(topics.runs...), topics.newest...)); err != nil {
+		c.note(Fault, recordsSubject, "the pipeline would wait for a schema: %v", err)
+		topics.runs, topics.newest = nil, nil
 	}
 	router, err := c.newRouter(c.destination.Plan)
 	if err == nil {
@@ -100,6 +105,7 @@ func (s *Sample) tally(staged *stage.Stage) {
 			s.Rows++
 		}
 	}
+	s.Filtered += staged.Filtered(len(staged.Records()))
 	for i, r := range staged.Records() {
 		if s.Records++; r.Value == nil {
 			s.Tombstones++
@@ -122,6 +128,9 @@ func (c *checker) judgeRefusals(s *Sample) {
 	if s.Records == 0 {
 		c.note(Skipped, recordsSubject, "no record was sampled")
 		return
+	}
+	if s.Filtered > 0 {
+		c.note(OK, recordsSubject, "%s of the sampled records leave no row, as the filter drops them or they hold none", percent(float64(s.Filtered)/float64(s.Records)))
 	}
 	if s.Refused == 0 {
 		c.note(OK, recordsSubject, "the sample of %s gives %s, and none is refused", count(s.Records, "record"), count(s.Rows, "row"))

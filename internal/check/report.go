@@ -85,6 +85,7 @@ type Finding struct {
 type Sample struct {
 	Records    int           `json:"records"`
 	Tombstones int           `json:"tombstones"`
+	Filtered   int           `json:"filtered"`
 	Rows       int           `json:"rows"`
 	Refused    int           `json:"refused"`
 	Refusals   []*Refusal    `json:"refusals,omitempty"`

@@ -19,8 +19,10 @@ type rights struct {
 	// readOnly stands in for the rest: such a profile fails every test of a setting or of INSERT.
 	readOnly bool
 	// grantsUnknown says that the server has no CHECK GRANT.
-	grantsUnknown   bool
-	missingGrants   []string
+	grantsUnknown bool
+	missingGrants []string
+	// missingExtras are the grants that only a row which the server rejects calls for.
+	missingExtras   []string
 	refusedSettings []string
 }
 
@@ -35,7 +37,10 @@ func (c *checker) readRights(ctx context.Context, s *session, in *schema.Inspect
 	}
 	n.readOnly = chconn.Code(refusal) == int(proto.ErrReadonly) || len(rows) > 0 && rows[0][0] != "0"
 	if !n.readOnly {
-		if err = n.readGrants(ctx, s, c.neededGrants(in, n.Node)); err == nil && takesInserts(in, n.Node) {
+		n.missingGrants, err = n.lacking(ctx, s, c.neededGrants(in, n.Node))
+	}
+	if !n.readOnly && err == nil && takesInserts(in, n.Node) {
+		if n.missingExtras, err = n.lacking(ctx, s, []grant{{"CREATE ARBITRARY TEMPORARY TABLE ON *.*"}, {"TABLE ENGINE ON Null"}}); err == nil {
 			err = n.readSettings(ctx, s, c.Settings, pinned)
 		}
 	}
@@ -98,9 +103,10 @@ func (c *checker) insertGrant(local chconn.Table) grant {
 	return append(g, "INSERT("+strings.Join(columns, ", ")+") ON "+local.SQL())
 }
 
-func (r *rights) readGrants(ctx context.Context, s *session, needed []grant) error {
+// lacking returns those of the grants that the user does not hold, once each.
+func (r *rights) lacking(ctx context.Context, s *session, needed []grant) (missing []string, _ error) {
 	for _, g := range needed {
-		held := slices.Contains(r.missingGrants, g[0])
+		held := slices.Contains(missing, g[0])
 		for _, way := range g {
 			if held {
 				break
@@ -110,14 +116,14 @@ func (r *rights) readGrants(ctx context.Context, s *session, needed []grant) err
 				return err
 			})
 			if r.grantsUnknown = chconn.Code(refusal) == int(proto.ErrSyntaxError); r.grantsUnknown || err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if !held {
-			r.missingGrants = append(r.missingGrants, g[0])
+			missing = append(missing, g[0])
 		}
 	}
-	return nil
+	return missing, nil
 }
 
 func (r *rights) readSettings(ctx context.Context, s *session, configured, pinned map[string]string) error {
@@ -149,6 +155,13 @@ func (r *rights) readSettings(ctx context.Context, s *session, configured, pinne
 		r.refusedSettings = []string{together.Error()}
 	}
 	return nil
+}
+
+func grantStatements(privileges []string, user string) (statements []string) {
+	for _, privilege := range privileges {
+		statements = append(statements, fmt.Sprintf("GRANT %s TO %s;", privilege, chconn.Identifier(user)))
+	}
+	return statements
 }
 
 func (c *checker) judgeRights(in *schema.Inspection, nodes []*nodeState) {
@@ -183,18 +196,20 @@ func (c *checker) judgeRights(in *schema.Inspection, nodes []*nodeState) {
 
 	switch missing, places := where(func(n *nodeState) []string { return n.missingGrants }); {
 	case len(missing) > 0:
-		f := Finding{Level: Fault, Subject: grantsSubject, Message: fmt.Sprintf("user %s lacks %s on %s", user, count(len(missing), "grant"), places)}
+		f := Finding{Level: Fault, Subject: grantsSubject, SQL: grantStatements(missing, user), Message: fmt.Sprintf("user %s lacks %s on %s", user, count(len(missing), "grant"), places)}
 		if len(in.Cluster.Shards) == 0 || slices.ContainsFunc(nodes, func(n *nodeState) bool { return len(n.Unseen) > 0 }) {
 			f.Message += "; more may show once it has these"
-		}
-		for _, privilege := range missing {
-			f.SQL = append(f.SQL, fmt.Sprintf("GRANT %s TO %s;", privilege, chconn.Identifier(user)))
 		}
 		c.add(f)
 	case slices.ContainsFunc(nodes, func(n *nodeState) bool { return n.grantsUnknown }):
 		c.note(Skipped, grantsSubject, "the server has no CHECK GRANT, so the grants for writing are not known")
 	case in.Local.Name != "":
-		c.note(OK, grantsSubject, "user %s has every grant that chute needs", user)
+		c.note(OK, grantsSubject, "user %s has every grant that chute needs to write", user)
+	}
+
+	if missing, places := where(func(n *nodeState) []string { return n.missingExtras }); len(missing) > 0 {
+		c.add(Finding{Level: Advice, Subject: grantsSubject, SQL: grantStatements(missing, user),
+			Message: fmt.Sprintf("on %s, a row that the server rejects would make the pipeline wait, as user %s may not search for it", places, user)})
 	}
 
 	if refused, places := where(func(n *nodeState) []string { return n.refusedSettings }); len(refused) > 0 {

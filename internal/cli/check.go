@@ -68,8 +68,12 @@ The exit status is 1 if anything would stop or stall run. Advice leaves it at 0.
 func toCheck(p daemon.Pipeline) check.Pipeline {
 	return check.Pipeline{
 		Discovery: p.Discovery(), Kafka: p.Kafka(), Ingest: p.Ingest(), Settings: p.Own.Settings, NeededWindow: p.NeededWindow(),
+		Topics: func(ctx context.Context) ([]string, error) {
+			matched, err := p.WithTopics(ctx)
+			return matched.Own.Topics, err
+		},
 		Resolve: func(ctx context.Context, lenient bool) (*schema.Target, *ingest.Destination, error) {
-			asked := p
+			asked := withoutPattern(p)
 			if lenient {
 				asked = withoutGuarantees(p)
 			}
@@ -85,8 +89,15 @@ func toCheck(p daemon.Pipeline) check.Pipeline {
 // withoutGuarantees returns a pipeline that decodes and places records as p does,
 // and that resolves also where the tables are not fit for p's deliveries.
 func withoutGuarantees(p daemon.Pipeline) daemon.Pipeline {
-	p.Own = new(*p.Own)
+	p = withoutPattern(p)
 	p.Own.Delivery, p.Own.MinCopies, p.Own.Batch.MaxBytes = config.AtLeastOnce, 0, 0
+	return p
+}
+
+// withoutPattern returns a copy of the pipeline that resolves without Kafka.
+func withoutPattern(p daemon.Pipeline) daemon.Pipeline {
+	p.Own = new(*p.Own)
+	p.Own.TopicsPattern = ""
 	return p
 }
 

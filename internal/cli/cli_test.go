@@ -52,7 +52,6 @@ func TestWrongUsageExitsWithTwoAndAHint(t *testing.T) {
 		"check -c FILE --sample -1":            "--sample",
 		"explain -c FILE":                      "--pipeline must be one of clicks, views",
 		"explain -c FILE -p click":             "--pipeline must be one of clicks, views",
-		"explain -c FILE -p views --topic x":   "--topic must be one of views",
 		"explain -c FILE -p views -n 0":        "--count",
 		"explain -c FILE -p views -n 20000":    "needs --offset",
 		"explain -c FILE -p views --offset -1": "negative",

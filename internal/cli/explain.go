@@ -13,6 +13,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/sample"
+	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/daemon"
 	"github.com/chute-ingest/chute/internal/explain"
 	"github.com/chute-ingest/chute/internal/terminal"
@@ -22,12 +23,12 @@ import (
 const mostNewest = 10_000
 
 type explainFlags struct {
-	pipeline, topic string
-	partition       int32
-	offset          int64
-	count           int
-	asJSON          bool
-	given           func(name string) bool
+	topic         string
+	partition     int32
+	offset        int64
+	count         int
+	asJSON, whole bool
+	given         func(name string) bool
 }
 
 func explainCommand() *cobra.Command {
@@ -44,14 +45,13 @@ Records come from standard input, one a line or pretty-printed. With --topic,
   chute explain --config chute.yaml --partition 2 --offset 1041`,
 		Args: cobra.NoArgs,
 	}
-	path := configFlag(cmd)
 	f := &explainFlags{given: cmd.Flags().Changed}
-	cmd.Flags().StringVarP(&f.pipeline, "pipeline", "p", "", "the pipeline's `name`, if there are several")
 	cmd.Flags().StringVar(&f.topic, "topic", "", "read only the topic of this `name`")
 	cmd.Flags().Int32Var(&f.partition, "partition", 0, "read only the partition of this `number`")
 	cmd.Flags().Int64Var(&f.offset, "offset", 0, "read from this `offset` of one partition")
 	cmd.Flags().IntVarP(&f.count, "count", "n", 1, "how many `records` to read from Kafka")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print one JSON object for each record")
+	cmd.Flags().BoolVar(&f.whole, "whole", false, "take all of standard input as one record, as is done for Avro and Protobuf")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case f.count < 1:
@@ -64,38 +64,13 @@ Records come from standard input, one a line or pretty-printed. With --topic,
 			return nil
 		}
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		pipelines, err := loadPipelines(*path)
-		if err != nil {
-			return failure{err}
-		}
-		p, err := f.choose(pipelines)
-		if err != nil {
-			return err
-		}
-		return action(func(cmd *cobra.Command) error { return f.explain(cmd, p) })(cmd, args)
-	}
+	onPipeline(cmd, func(p daemon.Pipeline) error { return f.explain(cmd, p) })
 	return cmd
 }
 
-// choose returns the pipeline that the flags name. Its error is one of usage.
-func (f *explainFlags) choose(pipelines []daemon.Pipeline) (daemon.Pipeline, error) {
-	var names []string
-	for _, p := range pipelines {
-		if p.Own.Name != f.pipeline && (f.pipeline != "" || len(pipelines) > 1) {
-			names = append(names, p.Own.Name)
-			continue
-		}
-		if f.topic != "" && !slices.Contains(p.Own.Topics, f.topic) {
-			return p, fmt.Errorf("--topic must be one of %s", strings.Join(p.Own.Topics, ", "))
-		}
-		return p, nil
-	}
-	return daemon.Pipeline{}, fmt.Errorf("--pipeline must be one of %s", strings.Join(names, ", "))
-}
-
 func (f *explainFlags) explain(cmd *cobra.Command, p daemon.Pipeline) error {
-	resolved, err := withoutGuarantees(p).Resolve(cmd.Context())
+	ctx := cmd.Context()
+	resolved, err := withoutGuarantees(p).Resolve(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,24 +79,40 @@ func (f *explainFlags) explain(cmd *cobra.Command, p daemon.Pipeline) error {
 		return err
 	}
 	stream := explain.NewStream(explainer, cmd.OutOrStdout(), f.asJSON)
+	add := func(r explain.Record) error { return stream.Add(ctx, r) }
 	nothing := "standard input holds no record: pipe some in, or read from Kafka with --count"
 	if slices.ContainsFunc([]string{"topic", "partition", "offset", "count"}, f.given) {
 		nothing = "there is no record to read"
-		err = f.readKafka(cmd.Context(), p, func(r *kgo.Record) error { return stream.Add(explain.Record{Record: r}) })
+		err = f.readKafka(ctx, p, func(r *kgo.Record) error { return add(explain.Record{Record: r}) })
 	} else {
 		if terminal.Is(cmd.InOrStdin()) {
 			cmd.PrintErrln("Type or paste records. Ctrl-D ends.")
 		}
-		err = explain.ReadText(cmd.InOrStdin(), p.Own.Topics[0], stream.Add, stream.Flush)
+		err = explain.Read(cmd.InOrStdin(), f.framing(p.Own.Format), cmp.Or(p.Own.Topics...), add, func() error { return stream.Flush(ctx) })
 	}
-	records, closeErr := stream.Close()
+	records, closeErr := stream.Close(ctx)
 	if err = cmp.Or(err, closeErr); err == nil && records == 0 {
 		return errors.New(nothing)
 	}
 	return err
 }
 
+func (f *explainFlags) framing(format string) explain.Framing {
+	switch {
+	case f.whole || format == config.FormatAvro || format == config.FormatProtobuf:
+		return explain.Whole
+	case format == config.FormatJSON:
+		return explain.JSONLines
+	default:
+		return explain.Lines
+	}
+}
+
 func (f *explainFlags) readKafka(ctx context.Context, p daemon.Pipeline, take func(*kgo.Record) error) error {
+	p, err := p.WithTopics(ctx)
+	if err != nil {
+		return err
+	}
 	client, err := kafka.New(p.Kafka())
 	if err != nil {
 		return err
@@ -152,6 +143,9 @@ func (f *explainFlags) readKafka(ctx context.Context, p daemon.Pipeline, take fu
 
 func (f *explainFlags) open(ctx context.Context, client *kafka.Client, names []string) (*sample.Source, error) {
 	if f.topic != "" {
+		if !slices.Contains(names, f.topic) {
+			return nil, fmt.Errorf("the pipeline reads %s, not %s", strings.Join(names, ", "), f.topic)
+		}
 		names = []string{f.topic}
 	}
 	topics, err := client.Topics(ctx, names)

@@ -1,12 +1,14 @@
 // Package explain says what would become of records: their rows, key values,
-// shards and replicas, or why they are refused. It talks to no server.
+// shards and replicas, or why they are refused. It asks no server but a schema registry.
 package explain
 
 import (
+	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/ingest/stage"
 	"github.com/chute-ingest/chute/internal/schema"
@@ -42,6 +44,8 @@ type Refusal struct {
 // Row is a row and where it goes.
 type Row struct {
 	Columns []Cell `json:"columns"`
+	// Filtered says that the pipeline's filter drops the row, which then has no key and no shard.
+	Filtered bool `json:"filtered,omitempty"`
 	// Key is empty where no key is evaluated.
 	Key    string  `json:"key,omitempty"`
 	Shards []Place `json:"shards"`
@@ -119,10 +123,13 @@ func New(target *schema.Target, p *plan.Plan, datacenter string) (*Explainer, er
 
 // explain passes the outcome of each record to show, as in a batch of the time
 // now. An outcome is valid until show returns.
-func (e *Explainer) explain(records []Record, now time.Time, show func(Outcome) error) error {
+func (e *Explainer) explain(ctx context.Context, records []Record, now time.Time, show func(Outcome) error) error {
 	plain := make([]*kgo.Record, len(records))
 	for i, r := range records {
 		plain[i] = r.Record
+	}
+	if err := e.plan.Decode.Prepare(ctx, plain); err != nil {
+		return err
 	}
 	for done := 0; done < len(records); done += len(e.stage.Records()) {
 		run, err := e.stageRun(plain[done:], now)
@@ -178,8 +185,9 @@ func (e *Explainer) outcome(r *run, i int, record Record) Outcome {
 	}
 	for row, end := e.stage.Rows(i); row < end; row++ {
 		shown := Row{Shards: e.places, Columns: make([]Cell, len(e.columns))}
-		if r.keys != nil {
-			shard := int(e.stage.Shards()[row])
+		if shard := int(e.stage.Shards()[row]); shard == batcher.Dropped {
+			shown.Filtered, shown.Shards = true, []Place{}
+		} else if r.keys != nil {
 			shown.Key, shown.Shards = e.plan.Key.Format(r.keys[row]), e.places[shard:shard+1]
 		}
 		for k, c := range e.columns {

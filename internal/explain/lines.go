@@ -16,13 +16,37 @@ import (
 // maxRecord is far above the size that brokers take by default.
 const maxRecord = 64 << 20
 
-// ReadText passes each record of a text to take: a line, or a JSON value that is
-// laid out over several. The records are numbered as offsets of the topic's
-// partition 0. It calls idle before each read, which may wait for a writer.
-func ReadText(r io.Reader, topic string, take func(Record) error, idle func() error) error {
+// Framing says where a record ends.
+type Framing int
+
+// With JSONLines a record is a line, or a value that is laid out over several.
+const (
+	JSONLines Framing = iota
+	Lines
+	Whole
+)
+
+// Read passes each record of r to take. The records are numbered as offsets of the
+// topic's partition 0. It calls idle before a read that may wait for a writer.
+func Read(r io.Reader, framing Framing, topic string, take func(Record) error, idle func() error) error {
+	s := splitter{take: take, topic: topic, byLine: framing == Lines}
+	if framing != Whole {
+		return s.readLines(r, idle)
+	}
+	whole, err := io.ReadAll(io.LimitReader(r, maxRecord+1))
+	switch {
+	case err != nil || len(whole) == 0:
+		return err
+	case len(whole) > maxRecord:
+		return tooLarge(1)
+	}
+	s.record, s.line = whole, 1
+	return s.finish()
+}
+
+func (s *splitter) readLines(r io.Reader, idle func() error) error {
 	buffered := bufio.NewReaderSize(idleReader{r, idle}, 256<<10)
 	lines := bufio.NewReader(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
-	s := splitter{take: take, topic: topic}
 	var line []byte
 	for number := 1; ; {
 		// A Scanner would search a long line again after every read.
@@ -64,6 +88,7 @@ func (r idleReader) Read(p []byte) (int, error) {
 type splitter struct {
 	take   func(Record) error
 	topic  string
+	byLine bool
 	offset int64
 
 	record []byte
@@ -93,7 +118,7 @@ func (s *splitter) add(line []byte, number int) error {
 	if s.record = append(s.record, line...); len(s.record) > maxRecord {
 		return tooLarge(s.line)
 	}
-	if inString := s.follow(text); inString || len(s.open) == 0 {
+	if s.byLine || s.follow(text) || len(s.open) == 0 {
 		return s.finish()
 	}
 	return nil
@@ -108,6 +133,7 @@ func (s *splitter) continuesWith(first byte) bool {
 	return inList && len(s.open) == 1 || s.laidOut && (inList || s.last == ':')
 }
 
+// follow tracks the brackets of a line, and reports whether it ends inside a string.
 func (s *splitter) follow(text []byte) (inString bool) {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {

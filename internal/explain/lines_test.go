@@ -11,7 +11,7 @@ import (
 )
 
 func split(text string) (records []Record, err error) {
-	err = ReadText(strings.NewReader(text), "topic", func(r Record) error {
+	err = Read(strings.NewReader(text), JSONLines, "topic", func(r Record) error {
 		records = append(records, r)
 		return nil
 	}, func() error { return nil })
@@ -41,9 +41,20 @@ func TestTextIsCutIntoRecords(t *testing.T) {
 	}
 }
 
+func TestOtherFormatsHaveNoBrackets(t *testing.T) {
+	for framing, want := range map[Framing][]string{Lines: {"1,[", " 2,x"}, Whole: {"\uFEFF1,[\r\n 2,x\n"}} {
+		var got []string
+		err := Read(strings.NewReader("\uFEFF1,[\r\n 2,x\n"), framing, "topic",
+			func(r Record) error { got = append(got, string(r.Value)); return nil }, func() error { return nil })
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
 func TestARecordIsPassedOnBeforeMoreInputIsAwaited(t *testing.T) {
 	var events string
-	err := ReadText(io.MultiReader(strings.NewReader("{ }\n"), strings.NewReader("{ }\n")), "topic",
+	err := Read(io.MultiReader(strings.NewReader("{ }\n"), strings.NewReader("{ }\n")), JSONLines, "topic",
 		func(Record) error { events += "record "; return nil }, func() error { events += "idle "; return nil })
 	if want := "idle record idle record idle "; err != nil || events != want {
 		t.Errorf("got %q, %v; want %q", events, err, want)

@@ -43,7 +43,7 @@ func (p *printer) summarize() {
 
 // print leaves a failed write of text to the next flush.
 func (p *printer) print(o Outcome) error {
-	p.records, p.rows = p.records+1, p.rows+len(o.Rows)
+	p.records++
 	if p.json != nil {
 		return p.json.Encode(o)
 	}
@@ -83,6 +83,11 @@ func (p *printer) printRow(origin string, row Row) {
 	places := make([]string, len(row.Shards))
 	for i, place := range row.Shards {
 		places[i] = fmt.Sprintf("shard %d on %s", place.Shard, strings.Join(place.Replicas, " and "))
+	}
+	if row.Filtered {
+		places = []string{"dropped by the filter"}
+	} else {
+		p.rows++
 	}
 	fmt.Fprintf(p.out, "%s: %s\n", p.paint.Paint(terminal.Bold, origin), terminal.Safe(strings.Join(places, ", ")))
 	if row.Key != "" {

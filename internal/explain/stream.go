@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -24,16 +25,16 @@ func NewStream(e *Explainer, w io.Writer, asJSON bool) *Stream {
 }
 
 // Add keeps the record until the next Flush at the latest.
-func (s *Stream) Add(r Record) error {
+func (s *Stream) Add(ctx context.Context, r Record) error {
 	if s.waiting, s.size = append(s.waiting, r), s.size+kafka.RecordSize(r.Record); s.size < waitingBytes {
 		return nil
 	}
-	return s.Flush()
+	return s.Flush(ctx)
 }
 
 // Flush prints the outcome of every record added so far.
-func (s *Stream) Flush() error {
-	err := s.explainer.explain(s.waiting, time.Now(), s.printer.print)
+func (s *Stream) Flush(ctx context.Context) error {
+	err := s.explainer.explain(ctx, s.waiting, time.Now(), s.printer.print)
 	if s.waiting, s.size = s.waiting[:0], 0; err != nil {
 		return err
 	}
@@ -41,8 +42,8 @@ func (s *Stream) Flush() error {
 }
 
 // Close prints what is left and the totals, and returns the number of records.
-func (s *Stream) Close() (records int, err error) {
-	if err := s.Flush(); err != nil || s.printer.records == 0 {
+func (s *Stream) Close(ctx context.Context) (records int, err error) {
+	if err := s.Flush(ctx); err != nil || s.printer.records == 0 {
 		return 0, err
 	}
 	s.printer.summarize()

@@ -1,9 +1,10 @@
 package explain
 
 import (
-	"fmt"
-	"math/big"
+	"encoding/binary"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +31,7 @@ func NewValues(c *column.Column) (*Values, error) {
 		}
 		v.elems = append(v.elems, inner)
 	}
-	if v.isContainer() || v.isString() || v.isWideNumber() {
+	if v.isContainer() || v.isString() || v.isChoice() || v.isBeyondExpressions() {
 		return v, nil
 	}
 	program, err := chexpr.Compile("toString(value)", chexpr.Table{Columns: []chexpr.Column{{Name: "value", Type: c.Type}}, Zone: c.Zone()})
@@ -51,26 +52,45 @@ func NewValues(c *column.Column) (*Values, error) {
 func (v *Values) is(kinds ...chtype.Kind) bool { return slices.Contains(kinds, v.column.Kind()) }
 
 func (v *Values) isContainer() bool {
-	return v.is(chtype.Array, chtype.Map, chtype.Tuple, chtype.Nested)
+	return v.is(chtype.Array, chtype.Map, chtype.Tuple, chtype.Nested, chtype.QBit)
 }
 
-func (v *Values) isString() bool { return v.is(chtype.String, chtype.FixedString) }
+func (v *Values) isChoice() bool { return v.is(chtype.Variant, chtype.Dynamic) }
+
+func (v *Values) isBeyondExpressions() bool {
+	return v.is(chtype.BFloat16, chtype.Time, chtype.Time64, chtype.Interval, chtype.Nothing) || v.isNumber() && v.column.Type.Unwrap().Width() > 8
+}
+
+// appendChoice appends a row of a Variant or Dynamic that is not NULL.
+func (v *Values) appendChoice(dst []byte, row int, quoted bool) []byte {
+	holder, row := v.column.Member(row)
+	switch member := v.elems[slices.Index(v.column.Elems(), holder)]; {
+	case v.isShared(member):
+		return (&sharedValue{holder.Raw(row), v}).appendValue(dst, v.column.Type.Unwrap(), quoted)
+	case quoted:
+		return member.appendLiteral(dst, row)
+	default:
+		return append(dst, member.Text(row)...)
+	}
+}
+
+func (v *Values) isString() bool { return v.is(chtype.String, chtype.FixedString, chtype.JSON) }
 
 func (v *Values) isNumber() bool {
-	return v.column.Kind().IsInteger() || v.is(chtype.Float32, chtype.Float64, chtype.Decimal, chtype.Bool)
+	return v.column.Kind().IsInteger() || v.is(chtype.Float32, chtype.Float64, chtype.BFloat16, chtype.Decimal, chtype.Bool, chtype.Interval)
 }
-
-func (v *Values) isWideNumber() bool { return v.isNumber() && v.column.Type.Unwrap().Width() > 8 }
 
 // Text returns a row that is not NULL without quotes around it.
 func (v *Values) Text(row int) string {
 	switch {
 	case v.isContainer():
 		return v.Literal(row)
+	case v.isChoice():
+		return string(v.appendChoice(nil, row, false))
+	case v.isBeyondExpressions():
+		return v.textBeyondExpressions(row)
 	case v.isString():
 		return string(v.column.Raw(row))
-	case v.isWideNumber():
-		return wideNumber(v.column.Type.Unwrap(), v.column.Raw(row))
 	default:
 		return string(v.texts.Raw(row))
 	}
@@ -83,6 +103,8 @@ func (v *Values) appendLiteral(dst []byte, row int) []byte {
 	switch {
 	case v.column.IsNull(row):
 		return append(dst, "NULL"...)
+	case v.isChoice():
+		return v.appendChoice(dst, row, true)
 	case v.is(chtype.Tuple):
 		return append(v.appendElems(append(dst, '('), row, ','), ')')
 	case v.isContainer():
@@ -128,15 +150,18 @@ func appendQuoted(dst []byte, text string) []byte {
 	return append(dst, '\'')
 }
 
-// wideNumber writes an integer or Decimal of more than 64 bits.
-func wideNumber(t *chtype.Type, raw []byte) string {
-	bigEndian := slices.Clone(raw)
-	slices.Reverse(bigEndian)
-	n, sign := new(big.Int).SetBytes(bigEndian), ""
-	if bigEndian[0] >= 0x80 && (t.Kind.IsSigned() || t.Kind == chtype.Decimal) {
-		n, sign = n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))), n), "-"
+// textBeyondExpressions starts from the column's JSON, whose fractions differ from the server's in their zeros.
+func (v *Values) textBeyondExpressions(row int) string {
+	if v.is(chtype.BFloat16) {
+		number := math.Float32frombits(uint32(binary.LittleEndian.Uint16(v.column.Raw(row))) << 16)
+		return strings.ToLower(strconv.FormatFloat(float64(number), 'f', -1, 32))
 	}
-	digits := fmt.Sprintf("%0*d", t.Scale+1, n)
-	point := len(digits) - t.Scale
-	return sign + digits[:point] + strings.TrimRight("."+strings.TrimRight(digits[point:], "0"), ".")
+	whole, fraction, _ := strings.Cut(strings.Trim(string(v.column.AppendJSON(nil, row)), `"`), ".")
+	if fraction = strings.TrimRight(fraction, "0"); v.is(chtype.Time, chtype.Time64) {
+		fraction += strings.Repeat("0", v.column.Type.Unwrap().Scale-len(fraction))
+		if hours := strings.TrimPrefix(whole, "-"); hours[1] == ':' {
+			whole = strings.TrimSuffix(whole, hours) + "0" + hours
+		}
+	}
+	return strings.TrimSuffix(whole+"."+fraction, ".")
 }

@@ -1,0 +1,107 @@
+package explain
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/internal/chtype"
+)
+
+// isShared reports whether a row of a Dynamic is in its first String member, which
+// holds values of any type, each after its type, in the server's binary forms.
+func (v *Values) isShared(member *Values) bool {
+	return v.is(chtype.Dynamic) && member == v.elems[slices.IndexFunc(v.elems, func(elem *Values) bool { return elem.is(chtype.String) })]
+}
+
+// sharedValue reads what column.AppendTyped has written.
+type sharedValue struct {
+	rest    []byte
+	dynamic *Values
+}
+
+func (s *sharedValue) take(n int) (taken []byte) {
+	taken, s.rest = s.rest[:n], s.rest[n:]
+	return taken
+}
+
+func (s *sharedValue) count() int {
+	n, size := binary.Uvarint(s.rest)
+	s.take(size)
+	return int(n)
+}
+
+func (s *sharedValue) readType() *chtype.Type {
+	t := &chtype.Type{Kind: map[byte]chtype.Kind{
+		0x00: chtype.Nothing, 0x04: chtype.UInt64, 0x0a: chtype.Int64, 0x0e: chtype.Float64, 0x0f: chtype.Date, 0x11: chtype.DateTime, 0x13: chtype.DateTime64,
+		0x15: chtype.String, 0x1e: chtype.Array, 0x20: chtype.Tuple, 0x23: chtype.Nullable, 0x2b: chtype.Dynamic, 0x2d: chtype.Bool,
+	}[s.take(1)[0]]}
+	switch t.Kind {
+	case chtype.DateTime64:
+		t.Scale = int(s.take(1)[0])
+	case chtype.Dynamic:
+		s.take(1)
+	case chtype.Array, chtype.Nullable:
+		t.Elems = []*chtype.Type{s.readType()}
+	case chtype.Tuple:
+		for range s.count() {
+			s.take(s.count())
+			t.Elems = append(t.Elems, s.readType())
+		}
+	default:
+	}
+	return t
+}
+
+// appendValue appends a value of type t as a literal or, if it is a single one and not quoted, as text.
+func (s *sharedValue) appendValue(dst []byte, t *chtype.Type, quoted bool) []byte {
+	switch t.Kind {
+	case chtype.Dynamic:
+		return s.appendValue(dst, s.readType(), quoted)
+	case chtype.Nothing:
+		return append(dst, "NULL"...)
+	case chtype.Nullable:
+		if s.take(1)[0] != 0 {
+			return append(dst, "NULL"...)
+		}
+		return s.appendValue(dst, t.Elems[0], quoted)
+	case chtype.Array, chtype.Tuple:
+		brackets, items := "()", t.Elems
+		if t.Kind == chtype.Array {
+			brackets, items = "[]", slices.Repeat(t.Elems, s.count())
+		}
+		dst = append(dst, brackets[0])
+		for i, item := range items {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = s.appendValue(dst, item, true)
+		}
+		return append(dst, brackets[1])
+	default:
+		return s.appendSingle(dst, t, quoted)
+	}
+}
+
+func (s *sharedValue) appendSingle(dst []byte, t *chtype.Type, quoted bool) []byte {
+	size := t.Width()
+	if t.Kind == chtype.String {
+		size = s.count()
+	}
+	// A Dynamic's members know the zone of its times.
+	zone := s.dynamic.elems[slices.IndexFunc(s.dynamic.elems, func(elem *Values) bool { return elem.is(chtype.DateTime) })].column.Zone()
+	single, err := column.New(column.Spec{Type: t, Zone: zone})
+	var values *Values
+	if err == nil {
+		single.AppendRaw(s.take(size))
+		values, err = NewValues(single)
+	}
+	switch {
+	case err != nil:
+		return append(dst, "("+err.Error()+")"...)
+	case quoted:
+		return values.appendLiteral(dst, 0)
+	default:
+		return append(dst, values.Text(0)...)
+	}
+}

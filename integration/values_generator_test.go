@@ -115,6 +115,8 @@ func (g valuesGenerator) scalar() (name string, value func() string) {
 			return string(quoted)
 		}
 	}
+	tag := g.Uint32() // in Protobuf, no two enums of a message may share a symbol
+	symbol := g.oneOf(fmt.Sprintf(`"a%d" "b%[1]d"`, tag))
 	scalars := []struct {
 		name  string
 		value func() string
@@ -140,8 +142,8 @@ func (g valuesGenerator) scalar() (name string, value func() string) {
 		{"Date32", moment(time.DateOnly)},
 		{"DateTime('Asia/Kolkata')", moment(time.DateTime)},
 		{fmt.Sprintf("DateTime64(%d, 'America/New_York')", g.IntN(10)), moment(time.RFC3339Nano)},
-		{"Enum8('a' = -128, 'b' = 0)", func() string { return []string{`"a"`, `"b"`}[g.IntN(2)] }},
-		{"Enum16('a' = -300, 'b' = 300)", func() string { return []string{`"a"`, `"b"`}[g.IntN(2)] }},
+		{fmt.Sprintf("Enum8('a%d' = -128, 'b%[1]d' = 0)", tag), symbol},
+		{fmt.Sprintf("Enum16('a%d' = -300, 'b%[1]d' = 300)", tag), symbol},
 	}
 	chosen := scalars[g.IntN(len(scalars))]
 	return chosen.name, chosen.value

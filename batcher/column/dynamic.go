@@ -71,7 +71,7 @@ func (c *Column) appendGuess(text []byte) int {
 // appends nothing and returns stringMember.
 func (c *Column) appendDate(text []byte) int {
 	var t civilTime
-	if len(text) < len("2024-4-2") || text[4] != '-' && text[4] != '/' || !t.parse(text) {
+	if !t.parseUntyped(text) {
 		return stringMember
 	}
 	member := dateMember
@@ -86,6 +86,18 @@ func (c *Column) appendDate(text []byte) int {
 		}
 	}
 	return stringMember
+}
+
+// parseUntyped is parse for text that need not be a date at all.
+func (t *civilTime) parseUntyped(text []byte) bool {
+	return len(text) >= len("2024-4-2") && (text[4] == '-' || text[4] == '/') && t.parse(text)
+}
+
+// IsPastMonthEnd reports whether text is a date such as 2023-02-30. Where the server infers
+// types it moves that into the next month or, beside a time in an array, rejects the block.
+func IsPastMonthEnd(text []byte) bool {
+	var t civilTime
+	return t.parseUntyped(text) && isDate(t.year, t.month, 1) && t.day > 28 && t.day <= 31 && !isDate(t.year, t.month, t.day)
 }
 
 func (c *Column) appendDynamicNumber(text []byte) error {

@@ -38,11 +38,10 @@ func (d *decoder) readField(t *target, cells []int) bool {
 	at := d.cells[cells[t.field]]
 	text := d.data[at.from:at.to]
 	switch {
-	case len(text) == 0 && !(t.takesText && (at.quoted || d.TSV && c.Absent == nil)):
-		// TSV has no other way to write an empty string.
+	case len(text) == 0 && !d.isEmptyString(t, at):
 		c.AppendAbsent()
 		return true
-	case len(text) == 2 && string(text) == `\N` && !(at.quoted && t.takesText):
+	case len(text) == 2 && string(text) == `\N` && (!at.quoted || !t.takesText):
 		c.AppendNull()
 		return true
 	case t.style != asScalar:
@@ -55,6 +54,11 @@ func (d *decoder) readField(t *target, cells []int) bool {
 	}
 	c.MarkPresent()
 	return true
+}
+
+// isEmptyString is for a cell without text. TSV has no other way to write an empty string.
+func (d *decoder) isEmptyString(t *target, at cell) bool {
+	return t.takesText && (at.quoted || d.TSV && t.column.Absent == nil)
 }
 
 // appendIfBlank is for a column that holds no text, where spaces and the word NULL can only mean no value.

@@ -120,7 +120,10 @@ func (d *Decoder) check(data []byte, pos int, doc *document, at path) int {
 		}
 		return pos
 	case first == '"':
-		_, end := d.readString(data, pos)
+		text, end := d.readString(data, pos)
+		if column.IsPastMonthEnd(text) {
+			return d.refuse(notJSON+"a date does not exist; to keep it as text, give its path the type String", data[pos:end])
+		}
 		return end
 	case first == '-' || isDigit(first):
 		end := d.skipNumber(data, pos)

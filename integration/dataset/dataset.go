@@ -1,6 +1,6 @@
 // Package dataset supplies JSON records, each set with the table that holds it:
 // real flights and earthquakes, which are downloaded on first use, and generated
-// events. It knows nothing of how chute reads them.
+// events, which also come in other formats. It knows nothing of how chute reads them.
 package dataset
 
 import (
@@ -32,7 +32,8 @@ type Dataset struct {
 	// caller may keep the slices and must not change them.
 	Records iter.Seq[[]byte]
 
-	serverMapping string // the SELECT by which the server does what the paths ask for
+	serverMapping string     // the SELECT by which the server does what the paths ask for
+	generator     *generator // nil for published data
 }
 
 // First returns the data set cut to at most this many rows.

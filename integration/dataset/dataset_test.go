@@ -56,6 +56,13 @@ func TestEventsHaveTheBenchmarksShape(t *testing.T) {
 	})
 }
 
+func TestWideHas200ColumnsAndFewNulls(t *testing.T) {
+	stores(t, Wide(1, 1000), map[string]string{
+		"SELECT count() FROM system.columns WHERE database = currentDatabase() AND table = 't'": "200",
+		"SELECT count(), round(avg(note_22 IS NULL), 1), min(delta_19) < 0 FROM t":              "1000\t0.1\t1",
+	})
+}
+
 func TestEventsDependOnTheSeedAlone(t *testing.T) {
 	same := func(a, b Dataset) bool {
 		return a.Rows == b.Rows && slices.EqualFunc(slices.Collect(a.Records), slices.Collect(b.Records), bytes.Equal)

@@ -3,69 +3,99 @@ package dataset
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"time"
 )
 
-const eventUsers = 5_000_000
+const (
+	eventUsers  = 5_000_000
+	eventLayout = "PARTITION BY toYYYYMM(event_time) ORDER BY (user_id, event_time)"
+	wideColumns = 200
+)
 
 // Events returns generated web events of about 420 bytes: the benchmark's
 // reference workload. event_id counts from 0, and a seed always gives the same
 // records, whatever their number.
 func Events(seed uint64, rows int) Dataset {
-	return Dataset{
-		Name: "events",
-		Columns: []Column{
-			{Name: "event_id", Type: "UInt64"},
-			{Name: "event_time", Type: "DateTime64(3)"},
-			{Name: "tenant_id", Type: "UInt32"},
-			{Name: "user_id", Type: "UInt64"},
-			{Name: "session_id", Type: "UUID"},
-			{Name: "event", Type: "LowCardinality(String)"},
-			{Name: "country", Type: "LowCardinality(String)"},
-			{Name: "device", Type: "LowCardinality(String)"},
-			{Name: "url", Type: "String"},
-			{Name: "user_agent", Type: "String"},
-			{Name: "status", Type: "UInt16"},
-			{Name: "duration_ms", Type: "UInt32"},
-			{Name: "amount", Type: "Float64"},
-			{Name: "tags", Type: "Array(String)"},
-		},
-		Layout: "PARTITION BY toYYYYMM(event_time) ORDER BY (user_id, event_time)",
-		Rows:   rows,
-		Records: func(yield func([]byte) bool) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			for id := range rows {
-				if !yield(event(random, id)) {
-					return
-				}
-			}
-		},
-	}
+	return generate("events", eventLayout, rows, generator{seed, eventFields()})
 }
 
-func event(r *rand.Rand, id int) []byte {
-	pick := func(choices ...string) string { return choices[r.IntN(len(choices))] }
-	at := time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC).Add(time.Duration(id+r.IntN(2000)) * time.Millisecond)
-	return fmt.Appendf(make([]byte, 0, 448),
-		`{"event_id":%d,"event_time":"%s","tenant_id":%d,"user_id":%d,"session_id":"%08x-%04x-4%03x-a%03x-%012x",`+
-			`"event":"%s","country":"%s","device":"%s","url":"https://shop.example.com/%s/item-%d?ref=%s",`+
-			`"user_agent":"%s","status":%s,"duration_ms":%d,"amount":%d.%02d,"tags":["%s","%s"]}`,
-		id, at.Format("2006-01-02 15:04:05.000"), 1+r.IntN(2000), 1+r.IntN(eventUsers),
-		r.Uint32(), r.IntN(1<<16), r.IntN(1<<12), r.IntN(1<<12), r.Uint64N(1<<48),
-		pick("page_view", "click", "scroll", "search", "add_to_cart", "checkout", "purchase", "sign_in"),
-		pick("US", "DE", "GB", "FR", "IN", "BR", "JP", "CA", "AU", "NL", "ES", "MX"),
-		pick("desktop", "mobile", "tablet"),
-		pick("electronics", "home-garden", "books", "sportswear", "groceries", "toys-games"),
-		r.IntN(1_000_000),
-		pick("newsletter", "search", "homepage", "partner"),
-		pick(
+// Wide returns events with more columns of mixed types, 200 in all. Every cell is
+// filled, but for a tenth of those that are Nullable.
+func Wide(seed uint64, rows int) Dataset {
+	fields, more := eventFields(), attributeFields()
+	for i := 0; len(fields) < wideColumns; i++ {
+		f := more[i%len(more)]
+		f.name += "_" + strconv.Itoa(len(fields)+1)
+		fields = append(fields, f)
+	}
+	return generate("wide", eventLayout, rows, generator{seed, fields})
+}
+
+func eventFields() []field {
+	start := time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC).UnixMilli()
+	return []field{
+		{"event_id", "UInt64", kindUnsigned, func(_ *rand.Rand, id int) value { return value{number: int64(id)} }},
+		{"event_time", "DateTime64(3)", kindTime, func(r *rand.Rand, id int) value { return value{number: start + int64(id+r.IntN(2000))} }},
+		{"tenant_id", "UInt32", kindUnsigned, between(1, 2000)},
+		{"user_id", "UInt64", kindUnsigned, between(1, eventUsers)},
+		{"session_id", "UUID", kindUUID, drawUUID},
+		{"event", "LowCardinality(String)", kindText, oneOf("page_view", "click", "scroll", "search", "add_to_cart", "checkout", "purchase", "sign_in")},
+		{"country", "LowCardinality(String)", kindText, oneOf("US", "DE", "GB", "FR", "IN", "BR", "JP", "CA", "AU", "NL", "ES", "MX")},
+		{"device", "LowCardinality(String)", kindText, oneOf("desktop", "mobile", "tablet")},
+		{"url", "String", kindText, drawURL},
+		{"user_agent", "String", kindText, oneOf(
 			"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/141.0.0.0",
 			"Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) Mobile Safari/604.1",
 			"Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:143.0) Gecko/20100101 Firefox/143",
-		),
-		pick("200", "200", "200", "200", "200", "302", "404", "500"),
-		r.IntN(5000), r.IntN(500), r.IntN(100),
-		pick("new", "returning", "member", "guest"),
-		pick("promo", "organic", "paid", "email", "beta"),
-	)
+		)},
+		{"status", "UInt16", kindUnsigned, func(r *rand.Rand, _ int) value {
+			return value{number: pick[int64](r, 200, 200, 200, 200, 200, 302, 404, 500)}
+		}},
+		{"duration_ms", "UInt32", kindUnsigned, between(0, 4999)},
+		{"amount", "Float64", kindFloat, func(r *rand.Rand, _ int) value { return value{number: r.Int64N(500)*100 + r.Int64N(100)} }},
+		{"tags", "Array(String)", kindList, drawTags},
+	}
+}
+
+func attributeFields() []field {
+	label := func(r *rand.Rand, _ int) value {
+		return value{text: "item-" + strconv.FormatUint(r.Uint64N(1<<30), 36)}
+	}
+	mostly := func(draw func(*rand.Rand, int) value) func(*rand.Rand, int) value {
+		return func(r *rand.Rand, id int) value {
+			if r.IntN(10) == 0 {
+				return value{null: true}
+			}
+			return draw(r, id)
+		}
+	}
+	return []field{
+		{"count", "UInt32", kindUnsigned, between(0, 99_999)},
+		{"label", "String", kindText, label},
+		{"score", "Float64", kindFloat, between(0, 999_999)},
+		{"state", "LowCardinality(String)", kindText, oneOf("active", "pending", "closed", "blocked", "trial")},
+		{"delta", "Int32", kindSigned, between(-5000, 5000)},
+		{"flag", "Bool", kindBool, between(0, 1)},
+		{"ref", "UInt64", kindUnsigned, between(1, 1<<40)},
+		{"note", "Nullable(String)", kindText, mostly(label)},
+		{"level", "UInt8", kindUnsigned, between(0, 100)},
+		{"price", "Decimal(18, 2)", kindDecimal, between(0, 9_999_999)},
+		{"region", "LowCardinality(String)", kindText, oneOf("eu-west", "eu-north", "us-east", "us-west", "ap-south", "sa-east")},
+		{"seen", "DateTime64(3)", kindTime, between(1_700_000_000_000, 1_770_000_000_000)},
+		{"balance", "Nullable(Int64)", kindSigned, mostly(between(-1_000_000, 1_000_000))},
+		{"day", "Date", kindDate, between(19_000, 20_500)},
+		{"port", "UInt16", kindUnsigned, between(0, 65_535)},
+		{"groups", "Array(String)", kindList, drawTags},
+	}
+}
+
+func drawURL(r *rand.Rand, _ int) value {
+	return value{text: fmt.Sprintf("https://shop.example.com/%s/item-%d?ref=%s",
+		pick(r, "electronics", "home-garden", "books", "sportswear", "groceries", "toys-games"),
+		r.IntN(1_000_000), pick(r, "newsletter", "search", "homepage", "partner"))}
+}
+
+func drawTags(r *rand.Rand, _ int) value {
+	return value{list: []string{pick(r, "new", "returning", "member", "guest"), pick(r, "promo", "organic", "paid", "email", "beta")}}
 }

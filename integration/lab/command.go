@@ -4,17 +4,19 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/chaos"
 	"github.com/chute-ingest/chute/integration/lab/rival"
 )
@@ -75,37 +77,46 @@ func demoCommand() *cobra.Command {
 
 func loadCommand() *cobra.Command {
 	var (
-		name         string
-		rows, rounds int
-		chosen       []string
+		b                        benchmark
+		rows, postRows           int
+		loads, formats, entrants []string
 	)
-	for _, c := range contenders() {
-		chosen = append(chosen, c.name)
-	}
-	known := strings.Join(slices.Sorted(maps.Keys(workloads())), ", ")
+	workloadName := func(w workload) string { return w.data.Name }
+	formatName := func(format string) string { return format }
+	contenderName := func(c contender) string { return c.name }
 	command := &cobra.Command{
 		Use:   "load",
 		Short: "Measure chute against the alternatives, on the same records and servers",
 		Args:  cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) error {
-			build, ok := workloads()[name]
-			if !ok {
-				return fmt.Errorf("unknown workload %q; choose from %s", name, known)
+		RunE: func(c *cobra.Command, _ []string) (err error) {
+			for flag, n := range map[string]int{"rows": rows, "post-rows": postRows, "rounds": b.rounds} {
+				if n < 1 && c.Flags().Changed(flag) {
+					return fmt.Errorf("--%s must be 1 or more", flag)
+				}
 			}
-			if rows < 1 || rounds < 1 {
-				return errors.New("--rows and --rounds must be 1 or more")
-			}
-			entrants, err := choose(chosen)
-			if err != nil {
+			if b.workloads, err = choose("workload", loads, workloads(rows), workloadName); err != nil {
 				return err
 			}
-			return failed(load(c.Context(), build(rows), entrants, rounds, c.OutOrStdout(), c.ErrOrStderr()))
+			if b.formats, err = choose("format", formats, dataset.Formats(), formatName); err != nil {
+				return err
+			}
+			if b.entrants, err = choose("contender", entrants, contenders(), contenderName); err != nil {
+				return err
+			}
+			for i, w := range b.workloads {
+				b.workloads[i].postRows = cmp.Or(postRows, w.postRows)
+			}
+			b.out, b.progress = c.OutOrStdout(), c.ErrOrStderr()
+			return failed(b.run(c.Context()))
 		},
 	}
-	command.Flags().StringVar(&name, "workload", "events", "one of: "+known)
-	command.Flags().IntVar(&rows, "rows", 4_000_000, "records in the topic")
-	command.Flags().IntVar(&rounds, "rounds", 5, "runs of each contender")
-	command.Flags().StringSliceVar(&chosen, "contenders", chosen, "who runs, in this order")
+	flags := command.Flags()
+	flags.StringSliceVar(&loads, "workload", []string{"events"}, "any of: "+choices(workloads(0), workloadName))
+	flags.StringSliceVar(&formats, "format", []string{dataset.JSON}, "any of: "+choices(dataset.Formats(), formatName))
+	flags.StringSliceVar(&entrants, "contenders", []string{"all"}, "who runs, in this order; any of: "+choices(contenders(), contenderName))
+	flags.IntVar(&rows, "rows", 0, "records in the topic (default: the workload's)")
+	flags.IntVar(&postRows, "post-rows", 0, "records in each of the forwarder's posts (default: the workload's)")
+	flags.IntVar(&b.rounds, "rounds", 5, "runs of each contender")
 	return command
 }
 
@@ -134,27 +145,40 @@ func chaosCommand() *cobra.Command {
 	return command
 }
 
-func choose(names []string) ([]contender, error) {
+// choose returns the named ones of all, in the order of the names.
+func choose[T any](what string, names []string, all []T, nameOf func(T) string) ([]T, error) {
 	if len(names) == 0 {
-		return nil, errors.New("--contenders is empty")
+		return nil, fmt.Errorf("no %s; choose from %s", what, choices(all, nameOf))
 	}
-	all := contenders()
-	var chosen []contender
+	var chosen []T
 	for _, name := range names {
-		i := slices.IndexFunc(all, func(c contender) bool { return c.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("unknown contender %q", name)
+		i := slices.IndexFunc(all, func(one T) bool { return strings.EqualFold(nameOf(one), name) })
+		switch {
+		case strings.EqualFold(name, "all"):
+			chosen = append(chosen, all...)
+		case i < 0:
+			return nil, fmt.Errorf("unknown %s %q; choose from %s", what, name, choices(all, nameOf))
+		default:
+			chosen = append(chosen, all[i])
 		}
-		chosen = append(chosen, all[i])
 	}
 	return chosen, nil
+}
+
+func choices[T any](all []T, nameOf func(T) string) string {
+	var names []string
+	for _, one := range all {
+		names = append(names, nameOf(one))
+	}
+	return strings.Join(append(names, "all"), ", ")
 }
 
 // rivalCommand is how load gives a rival a process of its own.
 func rivalCommand() *cobra.Command {
 	var (
-		source rival.Source
-		nodes  []string
+		source     rival.Source
+		target     rival.Target
+		schemaFile string
 	)
 	command := &cobra.Command{
 		Use:       "rival NAME",
@@ -162,11 +186,18 @@ func rivalCommand() *cobra.Command {
 		ValidArgs: []string{forwarderName, fetchName},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) (err error) {
-			if source.Broker == "" || len(nodes) == 0 {
-				return errors.New("--broker and --node are required")
+			if source.Broker == "" || len(target.Nodes) == 0 || target.PostRows < 1 {
+				return errors.New("--broker, --node and --post-rows are required")
+			}
+			if schemaFile != "" {
+				schema, err := os.ReadFile(schemaFile)
+				if err != nil {
+					return failed(err)
+				}
+				target.Schema = string(schema)
 			}
 			if args[0] == forwarderName {
-				err = rival.Forward(c.Context(), source, nodes, source.Topic)
+				err = rival.Forward(c.Context(), source, target)
 			} else {
 				err = rival.Fetch(c.Context(), source, c.OutOrStdout())
 			}
@@ -179,8 +210,12 @@ func rivalCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&source.Broker, "broker", "", "the broker's address")
-	command.Flags().StringVar(&source.Topic, "topic", "", "the topic, and the table of the same name")
+	command.Flags().StringVar(&source.Topic, "topic", "", "the topic")
 	command.Flags().IntVar(&source.Rows, "rows", 0, "records in the topic")
-	command.Flags().StringArrayVar(&nodes, "node", nil, "a node's HTTP address")
+	command.Flags().StringArrayVar(&target.Nodes, "node", nil, "a node's HTTP address")
+	command.Flags().StringVar(&target.Table, "table", "", "the Distributed table")
+	command.Flags().StringVar(&target.Format, "format", "", "the records' format")
+	command.Flags().StringVar(&schemaFile, "schema", "", "the file of the records' schema")
+	command.Flags().IntVar(&target.PostRows, "post-rows", 0, "records in each post")
 	return command
 }

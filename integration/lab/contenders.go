@@ -57,17 +57,20 @@ clickhouse:
 pipelines:
   - name: %[3]s
     group: run-%[4]d
-    topics: [%[3]s]
+    topics: [%[6]s]
+    format: %[7]s
     table: default.%[3]s
     batch: {max_wait: 300ms}
     columns: %[5]s
 `
 
 func startChute(ctx context.Context, s *stage) (program, error) {
-	return testcluster.StartChute(ctx, testcluster.ChuteOptions{
-		Binary: s.chute,
-		Config: fmt.Sprintf(chuteConfig, s.cluster.Broker.Address(), s.cluster.Nodes[0].Address(), s.data.Name, s.runs, s.data.Mapping()),
-	})
+	config := fmt.Sprintf(chuteConfig, s.cluster.Broker.Address(), s.cluster.Nodes[0].Address(),
+		s.data.Name, s.runs, s.data.Mapping(), s.topic(), s.format)
+	if s.schemaFile != "" {
+		config += fmt.Sprintf("    schema: {file: %q}\n", s.schemaFile)
+	}
+	return testcluster.StartChute(ctx, testcluster.ChuteOptions{Binary: s.chute, Config: config})
 }
 
 type rivalProcess struct{ *process.Process }
@@ -80,7 +83,10 @@ func startRival(name string) func(context.Context, *stage) (program, error) {
 		if err != nil {
 			return nil, err
 		}
-		args := []string{"rival", name, "--broker", s.cluster.Broker.Address(), "--topic", s.data.Name, "--rows", strconv.Itoa(s.data.Rows)}
+		args := []string{
+			"rival", name, "--broker", s.cluster.Broker.Address(), "--topic", s.topic(), "--rows", strconv.Itoa(s.data.Rows),
+			"--table", s.data.Name, "--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.postRows),
+		}
 		for _, node := range s.cluster.Nodes {
 			args = append(args, "--node", node.HTTPAddress())
 		}

@@ -24,6 +24,9 @@ func demo(ctx context.Context, rows int, out, progress io.Writer) error {
 		return err
 	}
 	defer s.close()
+	if err := s.produce(ctx, dataset.JSON, progress); err != nil {
+		return err
+	}
 
 	bar := progressbar.NewOptions(w.data.Rows,
 		progressbar.OptionSetWriter(progress),

@@ -64,6 +64,15 @@ func TestLoadComparesTheContenders(t *testing.T) {
 	command(t, "load --rows 20000 --rounds 2", 0, `round 2 of 2: fetch-only`, `against the forwarder: \d+\.\d\dx`)
 }
 
+func TestEveryFormatGivesTheSameRowsInBothTables(t *testing.T) {
+	needEngine(t)
+	t.Setenv("CHUTE_BINARY", shared.Binary(t))
+	output := command(t, "load --workload all --format all --contenders chute,forwarder --rows 500 --post-rows 300 --rounds 1", 0)
+	if ratios := regexp.MustCompile(`(?m)^(events|wide) +\w+ +[\d,]+ +[\d,]+ +\d+\.\d\dx `).FindAllString(output, -1); len(ratios) != 10 {
+		t.Errorf("%d ratios, want 10:\n%s", len(ratios), output)
+	}
+}
+
 func TestBrokenChuteFailsAndGetsNoFigure(t *testing.T) {
 	needEngine(t)
 	t.Setenv("CHUTE_BINARY", "/usr/bin/false")
@@ -79,12 +88,13 @@ func TestWrongUsageIsNamed(t *testing.T) {
 	command(t, "load --rounds -1", 2, `--rounds must be`)
 	command(t, "load --workload logs", 2, `unknown workload "logs"; choose from events`)
 	command(t, "load --contenders chute,other", 2, `unknown contender "other"`)
+	command(t, "load --format csv,xml", 2, `unknown format "xml"; choose from json, csv, tsv, avro, protobuf, all`)
 	command(t, "lode", 2, `unknown command "lode"`)
 }
 
 func TestCheckNamesWhatIsWrong(t *testing.T) {
 	t.Setenv("CHUTE_BINARY", "unused")
-	s, err := newStage(t.Context(), workloads()["events"](1000), io.Discard)
+	s, err := newStage(t.Context(), workloads(1000)[0], io.Discard)
 	testcluster.Check(t, err)
 	defer s.close()
 	s.cluster.MustExec(t, "CREATE TABLE source AS events_local")
@@ -111,11 +121,16 @@ func TestReportQuotesMediansAndTheirRatios(t *testing.T) {
 		client := testcluster.Usage{CPU: time.Duration(cpu) * time.Second, PeakRSS: peak << 20}
 		return measurement{elapsed: time.Duration(seconds) * time.Second, client: client, serverCPU: time.Second}
 	}
-	var out strings.Builder
-	testcluster.Check(t, report(&out, 1_000_000, []result{
+	results := []result{
 		{name: chuteName, runs: []measurement{run(10, 9, 100), run(1, 3, 300), run(2, 2, 200)}},
 		{name: forwarderName, runs: []measurement{run(4, 1, 900), run(10, 1, 900)}},
 		{name: fetchName, runs: []measurement{run(1, 2, 50)}},
+	}
+	var out strings.Builder
+	testcluster.Check(t, report(&out, 1_000_000, results))
+	testcluster.Check(t, reportRatios(&out, []heat{
+		{workload: "wide", format: "csv", rows: 1_000_000, results: results},
+		{workload: "wide", format: "tsv", rows: 1_000_000, results: []result{{name: chuteName, runs: results[0].runs, err: io.EOF}, results[1]}},
 	}))
 	got := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
@@ -123,6 +138,8 @@ func TestReportQuotesMediansAndTheirRatios(t *testing.T) {
 		"forwarder 175,000",
 		"against the forwarder: 2.86x",
 		"against fetching alone: 1.50x",
+		"wide csv 500,000 175,000 2.86x 2.00x 1.50x",
+		"wide tsv - 175,000 - - -",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, &out)

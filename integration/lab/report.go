@@ -75,4 +75,44 @@ func report(out io.Writer, rows int, results []result) error {
 	return nil
 }
 
+// heat is the contenders' results on one workload in one format.
+type heat struct {
+	workload, format string
+	rows             int
+	results          []result
+}
+
+// figures are zero for a contender that failed or did not run.
+func (h heat) figures(name string) figures {
+	for _, r := range h.results {
+		if r.name == name && r.err == nil {
+			return summarize(h.rows, r.runs)
+		}
+	}
+	return figures{}
+}
+
+func reportRatios(out io.Writer, heats []heat) error {
+	rate := func(f figures) string {
+		if f.rate == 0 {
+			return "-"
+		}
+		return count(int(f.rate))
+	}
+	ratio := func(a, b float64) string {
+		if a == 0 || b == 0 {
+			return "-"
+		}
+		return fmt.Sprintf("%.2fx", a/b)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "\nworkload\tformat\tchute rows/s\tforwarder rows/s\tratio\tCPU with ClickHouse's, to the forwarder's\town CPU, to fetching alone")
+	for _, h := range heats {
+		own, other := h.figures(chuteName), h.figures(forwarderName)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", h.workload, h.format, rate(own), rate(other), ratio(own.rate, other.rate),
+			ratio(own.clientCPU+own.serverCPU, other.clientCPU+other.serverCPU), ratio(own.clientCPU, h.figures(fetchName).clientCPU))
+	}
+	return table.Flush()
+}
+
 func count(n int) string { return humanize.Comma(int64(n)) }

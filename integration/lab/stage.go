@@ -2,13 +2,13 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/rival"
@@ -24,18 +24,23 @@ type workload struct {
 	key        string // must be deterministic, or no reference can be made
 	shards     int
 	partitions int32
+	postRows   int // the forwarder's
 }
 
-// stage is a workload made ready: servers running, the topic full, and the right
-// answer known. The topic and the Distributed table have the data set's name.
+// stage is a workload made ready: servers running and the right answer known. The
+// Distributed table has the data set's name.
 type stage struct {
 	workload
-	cluster  *testcluster.Cluster
-	dir      string
-	chute    string // the binary
-	produced rival.Tally
-	want     []content // by shard
-	runs     int
+	cluster *testcluster.Cluster
+	dir     string
+	chute   string    // the binary
+	want    []content // by shard
+	runs    int
+
+	// What produce last made.
+	format     string
+	schemaFile string // empty if the format has no schema
+	produced   rival.Tally
 }
 
 func newStage(ctx context.Context, w workload, progress io.Writer) (*stage, error) {
@@ -64,11 +69,11 @@ func (s *stage) prepare(ctx context.Context, progress io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(progress, "Producing %s %s, and inserting them through a Distributed table for reference\n", count(s.data.Rows), s.data.Name)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.produce(ctx) })
-	group.Go(func() error { return s.makeReference(ctx) })
-	return group.Wait()
+	if err := s.cluster.Broker.CreateTopic(ctx, "chute."+s.data.Name+".dead-letters", 1, nil); err != nil {
+		return err
+	}
+	fmt.Fprintf(progress, "Inserting %s rows of %s through a Distributed table for reference\n", count(s.data.Rows), s.data.Name)
+	return s.makeReference(ctx)
 }
 
 func (s *stage) close() {
@@ -78,22 +83,49 @@ func (s *stage) close() {
 	_ = os.RemoveAll(s.dir)
 }
 
-func (s *stage) produce(ctx context.Context) error {
-	broker := s.cluster.Broker
-	if err := errors.Join(
-		broker.CreateTopic(ctx, s.data.Name, s.partitions, nil),
-		broker.CreateTopic(ctx, "chute."+s.data.Name+".dead-letters", 1, nil),
-	); err != nil {
+func (s *stage) topic() string { return s.data.Name + "." + s.format }
+
+// produce fills a topic for the runs that follow.
+func (s *stage) produce(ctx context.Context, format string, progress io.Writer) error {
+	records, schema, err := s.data.Encode(format)
+	if err != nil {
 		return err
 	}
-	return broker.ProduceValues(ctx, s.data.Name, func(yield func([]byte) bool) {
-		for record := range s.data.Records {
+	if s.format != "" {
+		if err := s.deleteTopic(ctx); err != nil {
+			return err
+		}
+	}
+	s.format, s.schemaFile, s.produced = format, "", rival.Tally{}
+	if schema != "" {
+		s.schemaFile = filepath.Join(s.dir, "schema."+format)
+		if err := os.WriteFile(s.schemaFile, []byte(schema), 0o600); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(progress, "Producing %s as %s\n", s.data.Name, format)
+	if err := s.cluster.Broker.CreateTopic(ctx, s.topic(), s.partitions, nil); err != nil {
+		return err
+	}
+	return s.cluster.Broker.ProduceValues(ctx, s.topic(), func(yield func([]byte) bool) {
+		for record := range records {
 			s.produced.Add(record)
 			if !yield(record) {
 				return
 			}
 		}
 	})
+}
+
+// deleteTopic frees the memory in which the broker keeps the records.
+func (s *stage) deleteTopic(ctx context.Context) error {
+	client, err := s.cluster.Broker.Client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = kadm.NewClient(client).DeleteTopic(ctx, s.topic())
+	return err
 }
 
 func (s *stage) makeReference(ctx context.Context) (err error) {

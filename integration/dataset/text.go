@@ -1,0 +1,81 @@
+package dataset
+
+import (
+	"strconv"
+	"time"
+)
+
+func appendJSON(b []byte, fields []field, i int, v value) []byte {
+	f := &fields[i]
+	before := byte(',')
+	if i == 0 {
+		before = '{'
+	}
+	b = append(append(append(b, before, '"'), f.name...), '"', ':')
+	switch {
+	case v.null:
+		b = append(b, "null"...)
+	case f.kind == kindList:
+		b = appendList(b, v.list, '"')
+	case f.kind == kindDate, f.kind == kindTime, f.kind == kindUUID, f.kind == kindText:
+		b = append(appendText(append(b, '"'), f.kind, v), '"')
+	default:
+		b = appendText(b, f.kind, v)
+	}
+	if i == len(fields)-1 {
+		b = append(b, '}')
+	}
+	return b
+}
+
+// appendCSV quotes only what holds a comma, as most writers do.
+func appendCSV(b []byte, fields []field, i int, v value) []byte {
+	if i > 0 {
+		b = append(b, ',')
+	}
+	if fields[i].kind == kindList {
+		return append(appendText(append(b, '"'), kindList, v), '"')
+	}
+	return appendText(b, fields[i].kind, v)
+}
+
+func appendTSV(b []byte, fields []field, i int, v value) []byte {
+	if i > 0 {
+		b = append(b, '\t')
+	}
+	return appendText(b, fields[i].kind, v)
+}
+
+// appendText writes a value in ClickHouse's notation, without quotes around it.
+func appendText(b []byte, k kind, v value) []byte {
+	if v.null {
+		return append(b, `\N`...)
+	}
+	switch k {
+	case kindUnsigned, kindSigned:
+		return strconv.AppendInt(b, v.number, 10)
+	case kindFloat, kindDecimal: // never negative
+		return append(strconv.AppendInt(b, v.number/100, 10), '.', '0'+byte(v.number/10%10), '0'+byte(v.number%10))
+	case kindBool:
+		return strconv.AppendBool(b, v.number != 0)
+	case kindDate:
+		return time.Unix(v.number*24*60*60, 0).UTC().AppendFormat(b, time.DateOnly)
+	case kindTime:
+		return time.UnixMilli(v.number).UTC().AppendFormat(b, time.DateTime+".000")
+	case kindList:
+		return appendList(b, v.list, '\'')
+	default:
+		return append(b, v.text...)
+	}
+}
+
+func appendList(b []byte, items []string, quote byte) []byte {
+	b = append(b, '[')
+	for i, item := range items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = append(append(append(b, quote), item...), quote)
+	}
+	return append(b, ']')
+}

@@ -41,8 +41,10 @@ type offsetRange struct {
 	intent.Range
 	topicID [16]byte
 	// unrecorded are dead-lettered offsets that Refused could not take, in order.
-	unrecorded  []int64
-	gapReported bool
+	unrecorded []int64
+	// lettersStored says that the dead letters of Refused need not be written again.
+	lettersStored bool
+	gapReported   bool
 }
 
 func (r *offsetRange) isRefused(offset int64) bool {
@@ -121,13 +123,14 @@ func (t *target) currentShards() []intent.Shard {
 	return shards
 }
 
-// confirmColumns fails if the table has changed in a way that might have given
-// the batch's refused records, or its unmatched fields, a place.
+// confirmColumns fails if the batch was decoded for a table that has changed
+// since: the server would cast its values in silence, and a new column might
+// have given its refused records or unmatched fields a place.
 func (t *term) confirmColumns(b *batch) error {
-	if t.CheckColumns == nil || len(b.letters) == 0 && b.unmatched == 0 {
+	if t.CheckColumns == nil || b.blocks.Rows()+len(b.letters) == 0 {
 		return nil
 	}
-	return t.CheckColumns(t.working)
+	return t.CheckColumns(t.working, len(b.letters)+b.unmatched > 0)
 }
 
 // seal names a filled batch. One of tombstones and markers alone needs no intent.

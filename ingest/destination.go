@@ -28,8 +28,9 @@ type Destination struct {
 	HasRows bool
 	// Witnesses tell this table from one of the same name in another cluster.
 	Witnesses []string
-	// CheckColumns, if set, fails unless the table still has the columns that Plan was made for.
-	CheckColumns func(context.Context) error
+	// CheckColumns, if set, fails if a column that Plan fills has been modified or dropped.
+	// With strict it also fails if one has been added, or if that cannot be told.
+	CheckColumns func(ctx context.Context, strict bool) error
 	Limits       Limits
 }
 

@@ -13,12 +13,15 @@ import (
 	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/stage"
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 // filler turns the records of the term's partitions into batches. Two sets of
 // blocks go round between it and the writer, which bounds the memory.
 type filler struct {
 	*term
+	// stager is its own, as the writer may rebuild a batch meanwhile.
+	stager *stager
 	sealed chan *batch
 	spare  chan *batcher.Batch
 
@@ -35,6 +38,10 @@ func newFiller(t *term) (*filler, error) {
 		spare:     make(chan *batcher.Batch, 2),
 		positions: t.ledger.positions(),
 		polled:    make(chan []*kgo.Record),
+	}
+	var err error
+	if f.stager, err = newStager(t.Plan, t.pipeline.options.Workers); err != nil {
+		return nil, stopError{err}
 	}
 	for range cap(f.spare) {
 		blocks, err := t.Plan.NewBatch(len(t.shards))
@@ -76,7 +83,7 @@ func (f *filler) pump(ctx context.Context, reader kafka.Reader) error {
 	defer close(f.polled)
 	for {
 		records, err := reader.Poll(ctx)
-		if ctx.Err() != nil || f.prepare(ctx, records) != nil {
+		if ctx.Err() != nil || f.prepare(ctx, f.pipeline.schemaWaiter, records) != nil {
 			return nil //nolint:nilerr // cancelled on purpose
 		}
 		if len(records) > 0 {
@@ -211,8 +218,8 @@ func (f *filler) rangeOf(b *batch, p kafka.Partition) *offsetRange {
 }
 
 // prepare waits for the records' schemas. An outage of the registry says nothing about the records.
-func (t *term) prepare(ctx context.Context, records []*kgo.Record) error {
-	return t.pipeline.schemaWaiter.Do(ctx, func() error { return t.Plan.Decode.Prepare(ctx, records) })
+func (t *term) prepare(ctx context.Context, waiter *retry.Waiter, records []*kgo.Record) error {
+	return waiter.Do(ctx, func() error { return t.Plan.Decode.Prepare(ctx, records) })
 }
 
 func (t *term) letter(l deadletter.Letter) *kgo.Record {

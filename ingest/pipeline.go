@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -77,6 +78,9 @@ type Pipeline struct {
 	firstLabel label
 	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema.
 	termWaiter, brokerWaiter, letterWaiter, schemaWaiter *retry.Waiter
+
+	// sifting is true while rejected rows are being looked for.
+	sifting atomic.Bool
 
 	draining context.Context
 	drain    context.CancelFunc

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"slices"
 
 	"github.com/chute-ingest/chute/ingest/intent"
@@ -82,7 +83,7 @@ func (t *term) latestBelow(state *groupState, topic string) int32 {
 // repairPositions moves positions that the log no longer has.
 func (t *term) repairPositions() error {
 	positions := t.ledger.positions()
-	readable, err := t.readable(positions)
+	readable, err := t.readable(t.filling, positions)
 	if err != nil {
 		return err
 	}
@@ -106,13 +107,13 @@ type span struct{ start, end int64 }
 
 // readable returns what is left of each log below a position that was once
 // read: retention moves the start, an unclean leader election the end.
-func (t *term) readable(upTo map[kafka.Partition]kafka.Position) (map[kafka.Partition]span, error) {
+func (t *term) readable(ctx context.Context, upTo map[kafka.Partition]kafka.Position) (map[kafka.Partition]span, error) {
 	broker := t.pipeline.options.Broker
-	bounds, err := broker.Bounds(t.filling, kafka.Sorted(upTo))
+	bounds, err := broker.Bounds(ctx, kafka.Sorted(upTo))
 	if err != nil {
 		return nil, err
 	}
-	surviving, err := broker.Surviving(t.filling, upTo)
+	surviving, err := broker.Surviving(ctx, upTo)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,8 +29,7 @@ func Preflight(ctx context.Context, o Options, d *Destination, partitions []kafk
 	open, done := state.batches()
 	for id, b := range open {
 		if !done[id] && !o.Resend && !d.canReplay(len(b.Shards), b.Fingerprint) {
-			faults = append(faults, fmt.Errorf("group %s has the open batch %s, sealed under another table, sharding key, mapping or list of shards: "+
-				"let an instance with the old ones finish it, or run `chute run --resend`, which may store its rows twice", o.Group, id))
+			faults = append(faults, b.routedOtherwise())
 		}
 	}
 	return faults

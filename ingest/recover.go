@@ -123,9 +123,9 @@ func (s *groupState) batches() (open map[intent.ID]*batch, done map[intent.ID]bo
 			b.Shards = slices.Clone(stored.Shards)
 			open[stored.ID] = b
 		}
-		b.ranges[p] = &offsetRange{Range: e.Open.Range, topicID: e.TopicID}
+		b.ranges[p] = &offsetRange{Range: e.Open.Range, topicID: e.TopicID, lettersStored: !stored.LettersPending}
+		b.LettersPending = b.LettersPending || stored.LettersPending
 		// An acknowledgement is true whichever owner recorded it.
-		b.LettersPending = b.LettersPending && stored.LettersPending
 		for i := range min(len(b.Shards), len(stored.Shards)) {
 			b.Shards[i].Pending = b.Shards[i].Pending && stored.Shards[i].Pending
 		}

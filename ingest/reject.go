@@ -40,11 +40,16 @@ func (t *term) store(b *batch) error {
 	}
 }
 
+const siftingNotice = "the server has rejected a block; looking for the records at fault"
+
 var errNoRowAtFault = errors.New("no row is at fault by itself, so a view, ORDER BY or an index must be repaired")
 
 // dropRejected reads the batch again and finds the rejected records by halving.
 // Real inserts would do for none of that: a token stands for one block.
 func (t *term) dropRejected(b *batch, rejected rejections) error {
+	t.pipeline.log.Warn(siftingNotice, "batch", b.ID.String())
+	t.pipeline.sifting.Store(true)
+	defer t.pipeline.sifting.Store(false)
 	s := &sifter{term: t, rejected: rejected, rehearsals: map[int]deliver.Rehearsal{}}
 	for shard, rejection := range rejected {
 		s.rehearsals[shard] = t.Shards[shard].Rehearse(rejection.Replica)
@@ -72,9 +77,15 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 			letters = append(letters, t.letter(letter))
 		}
 		slices.Sort(offsets.unrecorded)
+		// The note comes first, or a replay could store a record whose letter says otherwise.
+		b.LettersPending = true
+		if err := t.recordProgress(b); err != nil {
+			return err
+		}
 		if err := t.sendLetters(t.working, letters); err != nil {
 			return err
 		}
+		b.LettersPending = false
 		return t.recordProgress(b)
 	})
 	if err == nil && !found {

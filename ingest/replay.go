@@ -24,8 +24,7 @@ func (t *term) replay(b *batch) error {
 		}
 		if !p.options.Resend {
 			p.batchOpen = false // a drain would wait in vain
-			return fmt.Errorf("batch %s (%s) was sealed under another table, sharding key, mapping or list of shards, and may be partly stored: "+
-				"bring the old ones back until it is written, or run `chute run --resend`, which may store its rows twice", b.ID, b.describeRanges())
+			return b.routedOtherwise()
 		}
 		// Derived, not drawn, so that every member and every retry takes the same new token.
 		b.Shards, b.resent = t.currentShards(), true
@@ -52,6 +51,11 @@ func (t *term) replay(b *batch) error {
 	p.termWaiter.Succeeded()
 	b.takeBlocks()
 	return t.ledger.commit(t.working, b, nil)
+}
+
+func (b *batch) routedOtherwise() error {
+	return fmt.Errorf("batch %s (%s) was sealed under another table, sharding key, mapping or list of shards, and may be partly stored: "+
+		"bring the old ones back until it is written, or run `chute run --resend`, which may store its rows twice", b.ID, b.describeRanges())
 }
 
 // replayTo finishes a batch that was still open when the routing changed.
@@ -87,7 +91,7 @@ func (t *term) reread(b *batch, take func(kafka.Partition, *offsetRange, []*kgo.
 	for p, offsets := range b.ranges {
 		ends[p] = kafka.Position{Offset: offsets.End, LeaderEpoch: offsets.LeaderEpoch}
 	}
-	readable, err := t.readable(ends)
+	readable, err := t.readable(t.working, ends)
 	if err != nil {
 		return err
 	}
@@ -106,7 +110,7 @@ func (t *term) reread(b *batch, take func(kafka.Partition, *offsetRange, []*kgo.
 			records = slices.DeleteFunc(records, func(r *kgo.Record) bool {
 				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
 			})
-			if err := t.prepare(t.working, records); err != nil {
+			if err := t.prepare(t.working, t.pipeline.termWaiter, records); err != nil {
 				return err
 			}
 			if err := take(p, offsets, records); err != nil {
@@ -127,7 +131,7 @@ func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
 	}
 	refuse := func(r *kgo.Record, refusal *decode.Refusal) bool {
 		b.records.refused++
-		if atFirst := offsets.isRefused(r.Offset); !atFirst || b.LettersPending {
+		if atFirst := offsets.isRefused(r.Offset); !atFirst || b.LettersPending && !offsets.lettersStored {
 			b.addLetter(t.letter(deadletter.Letter{Origin: r, TopicID: offsets.topicID, Refusal: refusal, PossiblyStored: !atFirst}))
 		}
 		return true

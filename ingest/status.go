@@ -40,6 +40,9 @@ func (p *Pipeline) Status() Status {
 			status.Waiting = append(status.Waiting, problem)
 		}
 	}
+	if p.sifting.Load() {
+		status.Waiting = append(status.Waiting, siftingNotice)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.target != nil {

@@ -75,7 +75,7 @@ func TestMapping(t *testing.T) {
 func TestColumnsChangeUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, testcluster.New(t, withKfake(testcluster.Options{Shards: 2, Replicas: 2, NoInternalReplication: true})), 2)
-	s.createTables("id UInt64, text String, kind Enum8('a' = 1), old UInt8", "ORDER BY id", "intHash64(id)")
+	s.createTables("id UInt64, text String, kind Enum8('a' = 1), old UInt8, price Decimal(18, 2)", "ORDER BY id", "intHash64(id)")
 	chute := s.start()
 	stop := s.stream()
 	var special []string
@@ -112,6 +112,10 @@ func TestColumnsChangeUnderLoad(t *testing.T) {
 	emit(`"kind":"b"`)
 	flowing()
 
+	alter("MODIFY COLUMN price Decimal(18, 4)", nodes, "local", "events")
+	emit(`"price":1.2345`)
+	flowing()
+
 	alter("DROP COLUMN old", nodes, "events", "local")
 	emit(`"old":1,"extra":9`)
 	flowing()
@@ -119,7 +123,7 @@ func TestColumnsChangeUnderLoad(t *testing.T) {
 	stop()
 	s.verify()
 	s.expectLetters()
-	s.expect("SELECT kind, extra FROM @.events WHERE id IN ("+strings.Join(special, ",")+") ORDER BY id FORMAT Values", "('a',7),('b',0),('a',9)")
+	s.expect("SELECT kind, extra, price FROM @.events WHERE id IN ("+strings.Join(special, ",")+") ORDER BY id FORMAT Values", "('a',7,0),('b',0,0),('a',0,1.2345),('a',9,0)")
 	if unmatched := s.metric(chute, "chute_unmatched_fields_total"); unmatched > 1 {
 		t.Errorf("%v fields matched no column", unmatched)
 	}

@@ -74,6 +74,21 @@ func TestRowsThatTheServerRejects(t *testing.T) {
 		}
 	})
 
+	t.Run("the next batch fills meanwhile", func(t *testing.T) {
+		s := newScenario(t, cluster, 4)
+		s.createTables(constrained, "ORDER BY id", "intHash64(id)")
+		s.start(keys{"pipeline.batch.max_rows": 20_000})
+		for range 6 {
+			s.send(`{"id":0,"text":"secret"}`)
+			s.produce(20_000)
+		}
+		s.verify()
+		s.expect("SELECT countIf(text != concat('row ', toString(id), '.')) FROM @.events", "0")
+		if letters := s.deadLetters(); len(letters) != 6 {
+			t.Errorf("%d dead letters", len(letters))
+		}
+	})
+
 	t.Run("throwing expressions", func(t *testing.T) {
 		s := newScenario(t, cluster, 1)
 		s.createTables("id UInt64, text String, share Int8 DEFAULT intDiv(10, id - 2), n UInt8 MATERIALIZED toUInt8(text)", "ORDER BY id", "id")

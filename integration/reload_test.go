@@ -212,6 +212,7 @@ func TestReloading(t *testing.T) {
 		for text, config := range map[string]string{
 			"max_wiat":        strings.Replace(string(good), "max_wait", "max_wiat", 1),
 			"has no column":   strings.Replace(string(good), "  table:", "  columns: {nothing: x}\n      table:", 1),
+			"has no offsets":  strings.Replace(string(good), "  table:", "  group: another\n      table:", 1),
 			"takes a restart": strings.Replace(string(good), chute.AdminAddress(), "127.0.0.1:1", 1),
 		} {
 			s.must(os.WriteFile(chute.ConfigPath(), []byte(config), 0o600))

@@ -1,5 +1,5 @@
 // Package deadletter turns a refused record into the record that the
-// dead-letter topic keeps of it. docs/delivery.md describes the format.
+// dead-letter topic keeps of it. docs/dead-letters.md describes the format.
 package deadletter
 
 import (

@@ -67,7 +67,7 @@ func (r *rehearsal) Try(ctx context.Context, query string, columns proto.Input) 
 			return nil, err
 		}
 		if err := conn.Exec(ctx, "CREATE TEMPORARY TABLE "+RehearsalTable+" AS "+r.Local.SQL()+" ENGINE = Null", settings); err != nil {
-			return nil, fmt.Errorf("finding the rows takes the grants CREATE ARBITRARY TEMPORARY TABLE and TABLE ENGINE ON Null: %w", err)
+			return nil, fmt.Errorf("make a temporary Null table, which takes the grants CREATE ARBITRARY TEMPORARY TABLE and TABLE ENGINE ON Null: %w", err)
 		}
 		r.conn = conn
 	}

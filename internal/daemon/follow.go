@@ -17,9 +17,9 @@ const (
 	followIntervalWhileWaiting = 2 * time.Second
 )
 
-// follow keeps the pipeline in step with its tables and their replicas. It returns
-// when ctx ends, or when the pipeline's pattern matches other topics.
-func (r *runner) follow(ctx context.Context) {
+// follow keeps the pipeline in step with its tables and their replicas. It passes
+// on the topics that the pipeline should read.
+func (r *runner) follow(ctx context.Context, matched func(topics []string)) {
 	for last := time.Now(); retry.Sleep(ctx, followIntervalWhileWaiting) == nil; {
 		if time.Since(last) < followInterval && r.status().State != Waiting {
 			continue
@@ -27,9 +27,8 @@ func (r *runner) follow(ctx context.Context) {
 		r.mu.Lock()
 		current := r.resolved
 		r.mu.Unlock()
-		if now, err := current.WithTopics(ctx); err == nil && !slices.Equal(now.Own.Topics, current.Own.Topics) {
-			r.log.Info("topics_pattern matches other topics", "topics", now.Own.Topics)
-			return
+		if now, err := current.WithTopics(ctx); err == nil {
+			matched(now.Own.Topics)
 		}
 		r.refresh(ctx, current)
 		last = time.Now()

@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/chute-ingest/chute/ingest"
+	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/config"
 )
 
@@ -113,7 +115,27 @@ type change struct {
 	resolved *Resolved
 }
 
-// validate asks the cluster about every pipeline, and changes nothing.
+func (c *change) keepsGroup() bool {
+	if c.running == nil {
+		return false
+	}
+	before := c.running.configured()
+	return before.Own.Group == c.Own.Group && slices.Equal(before.Config.Kafka.Brokers, c.Config.Kafka.Brokers)
+}
+
+// preflight fails if the pipeline could not start in its group.
+func (r *Resolved) preflight(ctx context.Context, resend bool) error {
+	broker, err := kafka.New(r.Kafka())
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	options := r.Ingest()
+	options.Broker, options.Resend = broker, options.Resend || resend
+	return errors.Join(ingest.Preflight(ctx, options, r.Destination, nil)...)
+}
+
+// validate asks the servers about every pipeline, and changes nothing.
 func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, error) {
 	if cfg.Admin != d.cfg.Admin {
 		return nil, errors.New("admin.listen has changed, which takes a restart")
@@ -128,7 +150,9 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 		}
 		resolving.Go(func() {
 			var err error
-			c.resolved, err = c.Resolve(ctx)
+			if c.resolved, err = c.Resolve(ctx); err == nil && !c.keepsGroup() {
+				err = c.resolved.preflight(ctx, d.Resend)
+			}
 			// One broken pipeline must not freeze the configuration of all the others.
 			wasBroken := c.running != nil && !c.running.isMoving() && reflect.DeepEqual(c.running.configured().Own, c.Own)
 			if err != nil && !wasBroken {

@@ -140,7 +140,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 	if err != nil {
 		return nil, err
 	}
-	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, CheckColumns: target.ColumnCheck(p.Discovery())}
+	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, CheckColumns: target.WatchColumns(p.Discovery()).Check}
 	if d.Plan, err = plan.Compile(target, mapping); err != nil {
 		return nil, err
 	}

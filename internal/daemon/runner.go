@@ -103,56 +103,66 @@ func (r *runner) result() error {
 }
 
 // run joins the group anew whenever the pipeline's pattern matches other topics.
-func (r *runner) run(wanted, working context.Context, resolved *Resolved) error {
-	for ; wanted.Err() == nil; resolved = nil {
-		var err error
-		if resolved == nil {
-			resolved, err = r.configured().Resolve(wanted)
-		}
-		switch {
-		case IsRefusal(err):
+func (r *runner) run(wanted, working context.Context, resolved *Resolved) (err error) {
+	for resolved == nil && wanted.Err() == nil {
+		if resolved, err = r.configured().Resolve(wanted); IsRefusal(err) {
 			return err
-		case err != nil:
+		} else if err != nil {
 			_ = r.starting.Wait(wanted, err)
-		default:
-			r.starting.Succeeded()
-			if err := r.move(wanted, working, resolved); err != nil {
-				return err
-			}
+		}
+	}
+	for wanted.Err() == nil {
+		r.starting.Succeeded()
+		if resolved, err = r.move(wanted, working, resolved); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *runner) move(wanted, working context.Context, resolved *Resolved) error {
+// move runs one membership, and returns what the next one starts from.
+func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Resolved, error) {
 	broker, err := kafka.New(resolved.Kafka())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer broker.Close()
 	options := r.options(resolved.Pipeline)
 	options.Broker, options.Log, options.Registerer = broker, r.log, r.resetMetrics()
 	pipeline := ingest.New(options, resolved.Destination)
-	r.setPipeline(pipeline, resolved)
+	r.swap(pipeline, resolved)
 	r.logTarget("found the table", resolved)
+	defer context.AfterFunc(wanted, pipeline.Drain)()
 
-	following, stopFollowing := context.WithCancel(wanted)
+	following, stopFollowing := context.WithCancel(working)
 	var follower sync.WaitGroup
+	topics := resolved.Own.Topics
 	follower.Go(func() {
-		r.follow(following)
-		pipeline.Drain()
+		r.follow(following, func(matched []string) {
+			if !slices.Equal(matched, topics) {
+				r.log.Info("topics_pattern matches other topics", "topics", matched)
+				topics = matched
+				pipeline.Drain()
+			}
+		})
 	})
 	err = pipeline.Run(working)
 	stopFollowing()
 	follower.Wait()
-	r.setPipeline(nil, nil)
-	return err
+
+	// Only the topics change: shards and weights wait for a reload.
+	next := *r.swap(nil, nil)
+	next.Own = new(*next.Own)
+	next.Own.Topics = topics
+	return &next, err
 }
 
-func (r *runner) setPipeline(pipeline *ingest.Pipeline, resolved *Resolved) {
+// swap returns what the runner went by until now.
+func (r *runner) swap(pipeline *ingest.Pipeline, resolved *Resolved) (previous *Resolved) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pipeline, r.resolved = pipeline, resolved
+	previous, r.pipeline, r.resolved = r.resolved, pipeline, resolved
+	return previous
 }
 
 // options are the settings that a running pipeline cannot change.

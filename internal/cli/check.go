@@ -15,7 +15,7 @@ import (
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
-const largestSample = 1_000_000
+const largestSample = 200_000
 
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -10,7 +10,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 )
 
-// Dropped, in place of a shard, leaves a row out.
+// Dropped stands in place of a shard to leave a row out.
 const Dropped = math.MaxUint16
 
 // Chunk is some decoded rows, sorted by the block that they belong in.

@@ -84,7 +84,7 @@ func (f *filler) pump(ctx context.Context, reader kafka.Reader) error {
 	for {
 		records, err := reader.Poll(ctx)
 		if ctx.Err() != nil || f.prepare(ctx, f.pipeline.schemaWaiter, records) != nil {
-			return nil //nolint:nilerr // cancelled on purpose
+			return nil // cancelled on purpose
 		}
 		if len(records) > 0 {
 			select {

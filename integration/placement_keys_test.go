@@ -38,8 +38,8 @@ func TestRealisticKeysPlaceRowsAsDistributedInsertsDo(t *testing.T) {
 	columns := "n UInt32, _topic String, " + strings.ReplaceAll(strings.Join(keysRealisticColumns(), ", "), "|", " ")
 	records := realisticRecords(rows)
 	s.send(records...)
-	config := s.config(keys{"memory_limit": "4GiB"})
-	config = config[:strings.Index(config, "pipelines:")] + "pipelines:\n"
+	config, _, _ := strings.Cut(s.config(keys{"memory_limit": "4GiB"}), "pipelines:")
+	config += "pipelines:\n"
 	shardingKeys := keysRepeatable()
 	for i, key := range shardingKeys {
 		s.exec(fmt.Sprintf("CREATE TABLE @.local%d (%s) ENGINE = %s", i, columns, s.engine("", "ORDER BY n")))

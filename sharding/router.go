@@ -82,7 +82,7 @@ func newFiller(in input, specs []column.Spec, place int) (f filler, err error) {
 //
 // First it gives the absent rows of the key's inputs their defaults, in b, so that
 // what is stored is what the key saw. Random numbers derive from seeds, which holds
-// the Seed of each row's record and may be nil unless the key UsesSeeds; all rows of
+// the seed of each row's record and may be nil unless the key UsesSeeds; all rows of
 // a record must be in one block. The clock stands at now.
 //
 // It returns the rows that must not be written, once each and in order; their

@@ -78,7 +78,7 @@ func (f *fixture) add(values ...string) {
 		}
 		c.MarkPresent()
 	}
-	f.seeds = append(f.seeds, Seed("events", 3, int64(len(f.seeds))))
+	f.seeds = append(f.seeds, NewSeeder("events", 3).Seed(int64(len(f.seeds))))
 }
 
 func slotsOf(t testing.TB, weights ...uint32) Slots {

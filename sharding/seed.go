@@ -5,12 +5,7 @@ import "github.com/cespare/xxhash/v2"
 // A replay must place rows as the first attempt did, whichever release makes it,
 // so nothing in this file may ever change its results.
 
-// Seed returns the number from which rand() and its like derive for a record.
-func Seed(topic string, partition int32, offset int64) uint64 {
-	return NewSeeder(topic, partition).Seed(offset)
-}
-
-// Seeder gives the seeds of one partition's records, without hashing the topic for each.
+// Seeder gives each record of one partition the number from which rand() and its like derive.
 type Seeder uint64
 
 // NewSeeder returns the Seeder of a partition.

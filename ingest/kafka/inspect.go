@@ -4,26 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 )
 
 // CheckArchive returns the error that EnsureArchive would, and creates nothing.
 func (c *Client) CheckArchive(ctx context.Context, topic string) (exists bool, err error) {
-	existing, err := c.Topics(ctx, []string{topic})
-	if err != nil {
-		return false, err
+	if exists, err := c.usableArchive(ctx, topic); exists || err != nil {
+		return exists, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, exists := existing[topic]; exists {
-		policies, err := c.topicSetting(ctx, "cleanup.policy", topic)
-		if slices.ContainsFunc(policies, func(policy string) bool { return strings.Contains(policy, "compact") }) {
-			err = fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
-		}
-		return true, err
-	}
 	answers, err := c.admin.ValidateCreateTopics(ctx, 1, -1, nil, topic)
 	if err = cmp.Or(err, answers.Error()); err != nil {
 		return false, fmt.Errorf("topic %s does not exist, and creating it would fail: %w", topic, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -93,21 +94,11 @@ func RecordSize(r *kgo.Record) int {
 // EnsureArchive makes sure that a topic can keep copies of the pipeline's
 // records. One that it creates keeps them for ever.
 func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
-	existing, err := c.Topics(ctx, []string{topic})
-	if err != nil {
+	if exists, err := c.usableArchive(ctx, topic); exists || err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, exists := existing[topic]; exists {
-		policies, err := c.topicSetting(ctx, "cleanup.policy", topic)
-		for _, policy := range policies {
-			if strings.Contains(policy, "compact") {
-				return fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
-			}
-		}
-		return err
-	}
 	limits, err := c.topicSetting(ctx, "max.message.bytes", c.options.Topics...)
 	if err != nil {
 		return err
@@ -128,6 +119,24 @@ func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
 		return fmt.Errorf("topic %s does not exist, and creating it failed: %w", topic, err)
 	}
 	return nil
+}
+
+// usableArchive fails for a topic that exists and would not keep its records.
+func (c *Client) usableArchive(ctx context.Context, topic string) (exists bool, err error) {
+	existing, err := c.Topics(ctx, []string{topic})
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if _, exists := existing[topic]; exists {
+		policies, err := c.topicSetting(ctx, "cleanup.policy", topic)
+		if slices.ContainsFunc(policies, func(policy string) bool { return strings.Contains(policy, "compact") }) {
+			err = fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
+		}
+		return true, err
+	}
+	return false, nil
 }
 
 // topicSetting returns the values of those topics that exist, if this principal may read them.

@@ -79,13 +79,5 @@ func keepShards(current, found *schema.Target) (merged *schema.Target, notice st
 			shard.Replicas, merged.Shards[i] = found.Cluster.Shards[at].Replicas, found.Shards[at]
 		}
 	}
-	return merged, fmt.Sprintf("the cluster's shards have changed, and now weigh %v; rows are placed by %v until a reload", weights(found), weights(current))
-}
-
-func weights(target *schema.Target) []uint32 {
-	weights := make([]uint32, len(target.Cluster.Shards))
-	for i, shard := range target.Cluster.Shards {
-		weights[i] = shard.Weight
-	}
-	return weights
+	return merged, fmt.Sprintf("the cluster's shards have changed, and now weigh %v; rows are placed by %v until a reload", found.Cluster.Weights(), current.Cluster.Weights())
 }

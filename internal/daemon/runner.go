@@ -218,5 +218,5 @@ func (r *runner) adopt(next *Resolved) {
 func (r *runner) logTarget(message string, resolved *Resolved) {
 	target := resolved.Target
 	r.log.Info(message, "table", target.Table.String(), "local", target.Local.String(), "key", target.Key,
-		"weights", weights(target), "columns", len(target.Columns))
+		"weights", target.Cluster.Weights(), "columns", len(target.Columns))
 }

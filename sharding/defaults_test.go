@@ -67,7 +67,7 @@ func TestOnlyRowsThatTheServerWouldRefuseFail(t *testing.T) {
 
 // A replay by any later release must give these same values. Never change them.
 func TestChanceAndClockAreStableForEver(t *testing.T) {
-	wantEqual(t, "seeds", []uint64{NewSeeder("events", 0).Seed(0), NewSeeder("events", 3).Seed(1<<40), NewSeeder("", -1).Seed(-1)},
+	wantEqual(t, "seeds", []uint64{NewSeeder("events", 0).Seed(0), NewSeeder("events", 3).Seed(1 << 40), NewSeeder("", -1).Seed(-1)},
 		0xefb8d61eabbb74e8, 0x351de1d8e660aabd, 0x5a103ecf0aced9f3)
 	f := newFixture(t, "cityHash64(r, r64, f, v4, v7, at, ms, d, rand(), rand(r))",
 		"r UInt32 DEFAULT rand()", "r64 UInt64 DEFAULT rand64(1)", "f Float64 DEFAULT randCanonical()", "v4 UUID DEFAULT generateUUIDv4()",

@@ -44,6 +44,11 @@ func TestDynamicRefusals(t *testing.T) {
 		`{"":1}`, "!empty", "[1,", "!malformed", "["+wide.String()+"{}]", "!more than 1000 parts", strings.Repeat("[", 33)+strings.Repeat("]", 33), "!more than 32 deep")
 }
 
+// The server loses the value of such a key.
+func TestDynamicKeepsAKeyWithEscapes(t *testing.T) {
+	expectValues(t, "Dynamic", `{"\u0060\\":true}`, "String '\x20\x01\x02`\\\x2d\x01'")
+}
+
 func TestJSONRefusesWhatTheServerWould(t *testing.T) {
 	expectValues(t, "JSON", `{ "a": 1 }`, `{ "a": 1 }`, `" {\"a\":\"\\n\"} "`, `{"a":"\n"}`, "null", "{}", `{"a":1,"a":{"b":2}}`, `{"a":1,"a":{"b":2}}`,
 		`{"a":[{"b":1},{"b":2}],"b":3}`, `{"a":[{"b":1},{"b":2}],"b":3}`, "1", "!a number was found", "[]", "!an array", `"x"`, "!text", `"{} {}"`, "!nothing more",

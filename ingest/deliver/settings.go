@@ -57,6 +57,10 @@ func pinnedSettings(token, quorum string) map[string]string {
 		// The table's own types must be accepted in input() and CAST.
 		"allow_suspicious_low_cardinality_types": "1",
 		"allow_suspicious_fixed_string_types":    "1",
+		"allow_suspicious_variant_types":         "1",
+		"enable_nullable_tuple_type":             "1",
+		// Times in the typed paths of a JSON column are sent as ISO text.
+		"date_time_input_format": "best_effort",
 	}
 }
 

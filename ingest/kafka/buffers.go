@@ -21,7 +21,7 @@ type buffers struct {
 	limit int64
 	// spent is what batches have expanded to since the last renew.
 	spent atomic.Int64
-	// ratio is the last batch's compression ratio, in sixteenths.
+	// ratio is about the highest compression ratio of late, in sixteenths.
 	ratio atomic.Int64
 
 	codecs  kgo.Decompressor
@@ -44,13 +44,25 @@ func (b *buffers) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte
 	if b.spent.Load() > b.limit {
 		return nil, errOverBudget
 	}
-	out, err := b.codecs.Decompress(src, codec)
+	out, err := b.expand(src, codec)
 	if err != nil {
 		return nil, err
 	}
 	b.spent.Add(int64(cap(out)))
-	b.ratio.Store(int64(len(out))*16/int64(max(len(src), 1)) + 1)
+	// A buffer that is too small costs far more than one that is too large.
+	b.ratio.Store(max(int64(len(out))*16/int64(max(len(src), 1))+1, b.ratio.Load()*15/16))
 	return out, nil
+}
+
+func (b *buffers) expand(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if codec == kgo.CodecLz4 {
+		dst := b.GetDecompressBytes(src, codec)
+		if out, err := expandLZ4(dst, src); err == nil {
+			return out, nil
+		}
+		b.PutDecompressBytes(dst)
+	}
+	return b.codecs.Decompress(src, codec)
 }
 
 func (b *buffers) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
+	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 func TestColumnsAreFilledAsByAnInsert(t *testing.T) {
@@ -55,6 +56,7 @@ func TestColumnsAreFilledAsByAnInsert(t *testing.T) {
 		s := newScenario(t, cluster, 1)
 		s.createTables("id UInt64, text String, seen DateTime64(3) MATERIALIZED now64(3)", "PARTITION BY toUnixTimestamp64Milli(seen) ORDER BY id", "intHash64(id)")
 		chute := s.start()
+		s.awaitStatus(chute, func(status daemon.PipelineStatus) bool { return len(status.Partitions) > 0 })
 		front := cluster.Nodes[0].Proxy
 		lost := front.InjectOn("row ", proxy.DropAnswers)
 		s.produce(100)

@@ -227,13 +227,20 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 	if t.Columns, t.LocalOnly, err = joinColumns(r.entrance, nodes); err != nil {
 		return err
 	}
+	// Instances may dial one node under different addresses.
+	listed := map[string]string{}
+	for _, sh := range t.Cluster.Shards {
+		for _, replica := range sh.Replicas {
+			listed[replica.Address] = cmp.Or(replica.Host, replica.Address)
+		}
+	}
 	t.PartitionKey, t.Answered = nodes[0].local.partitionKey, nodes[0].address
 	for _, n := range nodes {
 		if n.local.partitionKey != t.PartitionKey {
 			return fmt.Errorf("nodes disagree on %s: it is partitioned by %q on %s but by %q on %s",
 				t.Local, t.PartitionKey, nodes[0].address, n.local.partitionKey, n.address)
 		}
-		t.Witnesses = append(t.Witnesses, cmp.Or(n.local.uuid, n.address))
+		t.Witnesses = append(t.Witnesses, cmp.Or(n.local.uuid, listed[n.address]+"/"+t.Local.String()))
 		t.HasRows = t.HasRows || slices.ContainsFunc(n.stores, func(s store) bool { return s.hasRows })
 	}
 	slices.Sort(t.Witnesses)

@@ -37,8 +37,8 @@ type Target struct {
 	PartitionKey string         // of Local
 	Zone         *time.Location // the servers'
 	Shards       []ShardTables  // parallel to Cluster.Shards
-	// Witnesses holds Local's UUID on each node reached, or the node's address
-	// where the table has none; sorted and distinct. Two targets that share a
+	// Witnesses holds Local's UUID on each node reached, or its name and the
+	// node's listed host where it has none; sorted and distinct. Two targets that share a
 	// witness are the same, which tells staging from production.
 	Witnesses []string
 	HasRows   bool // some store on some node reached holds rows

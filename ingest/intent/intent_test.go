@@ -3,6 +3,7 @@ package intent
 import (
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,25 @@ func FuzzDecode(f *testing.F) {
 		}
 		if back, err := Decode(again); err != nil || !reflect.DeepEqual(back, m) {
 			t.Fatalf("%+v came back as %+v, %v", m, back, err)
+		}
+	})
+}
+
+func TestInsertInAnyOrderGivesWhatAddDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		offsets := rapid.SliceOfDistinct(rapid.Int64Range(0, 300), rapid.ID).Draw(t, "offsets")
+		var inserted, added Offsets
+		for _, offset := range offsets {
+			before := inserted
+			if inserted.Insert(offset); before.Contains(offset) {
+				t.Fatal("a copy has changed")
+			}
+		}
+		for _, offset := range slices.Sorted(slices.Values(offsets)) {
+			added.Add(offset)
+		}
+		if !reflect.DeepEqual(inserted, added) {
+			t.Fatalf("got %v, want %v", inserted, added)
 		}
 	})
 }

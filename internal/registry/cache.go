@@ -17,11 +17,6 @@ const (
 	// HeaderSize is that of a zero byte and a schema's id.
 	HeaderSize = 5
 
-	// A schema is dropped once no record has named it while so many others were fetched
-	// and so much time passed. None goes sooner, as Lookup must find what Prepare has seen.
-	sweepSchemas = 1000
-	sweepTime    = time.Minute
-
 	// The registry's word that it lacks a schema is believed for missTime.
 	missTime  = 10 * time.Second
 	maxMisses = 10_000
@@ -42,12 +37,11 @@ type Cache[S any] struct {
 	parse  func(Schema) (S, error)
 	now    func() time.Time
 
-	// schemas is replaced, never changed, so that reading it takes no lock.
+	// schemas is replaced, never changed, so that reading it takes no lock. None is
+	// dropped: a record may wait for any time between Prepare and Lookup.
 	schemas atomic.Pointer[map[uint32]*entry[S]]
-	// turn is held while asking the registry, and guards swept and added.
-	turn  chan struct{}
-	swept time.Time
-	added int // since swept
+	// turn is held while asking the registry.
+	turn chan struct{}
 
 	missesMu sync.Mutex
 	misses   map[uint32]time.Time // until when
@@ -56,7 +50,6 @@ type Cache[S any] struct {
 type entry[S any] struct {
 	schema S
 	err    error
-	used   atomic.Bool // since the last sweep
 }
 
 // NewCache returns a cache of the schemas of one kind. parse is called for one schema at a time.
@@ -111,10 +104,7 @@ func Excerpt(record []byte) []byte {
 
 // settled reports whether there is no need to ask for an id.
 func (c *Cache[S]) settled(id uint32) bool {
-	if e := (*c.schemas.Load())[id]; e != nil {
-		if !e.used.Load() {
-			e.used.Store(true)
-		}
+	if (*c.schemas.Load())[id] != nil {
 		return true
 	}
 	// Ids are not negative, and registries differ in how they answer to one that is.
@@ -157,11 +147,6 @@ func (c *Cache[S]) addMiss(id uint32) {
 
 func (c *Cache[S]) add(id uint32, e *entry[S]) {
 	schemas := maps.Clone(*c.schemas.Load())
-	if c.added++; c.added > sweepSchemas && c.now().Sub(c.swept) >= sweepTime {
-		c.swept, c.added = c.now(), 0
-		maps.DeleteFunc(schemas, func(_ uint32, e *entry[S]) bool { return !e.used.Swap(false) })
-	}
-	e.used.Store(true)
 	schemas[id] = e
 	c.schemas.Store(&schemas)
 }

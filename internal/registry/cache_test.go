@@ -225,22 +225,15 @@ func TestGarbageIdsAreBounded(t *testing.T) {
 	}
 }
 
-func TestOnlyIdleSchemasAreDropped(t *testing.T) {
+func TestPreparedSchemaOutlastsAnyWaitForDecoding(t *testing.T) {
 	r := newRig(t)
-	busy, idle := r.register("Busy"), r.register("Idle")
-	r.expectFound(idle, "Idle")
-	for id := range uint32(4 * sweepSchemas) {
-		r.expectFound(busy, "Busy")
-		r.cache.add(100+id, &entry[Schema]{})
+	id := r.register("Early")
+	r.expectFound(id, "Early")
+	for other := range uint32(4000) {
+		r.cache.add(100+other, &entry[Schema]{})
 		r.now = r.now.Add(time.Second)
-		if _, _, err := r.cache.Lookup(registryfake.Frame(idle, nil)); err != nil && id < sweepSchemas {
-			t.Fatalf("dropped after %d others", id)
-		}
 	}
-	r.expectRequests(2)
-	if kept := len(*r.cache.schemas.Load()); kept > 2*sweepSchemas+4 {
-		t.Errorf("%d schemas are kept", kept)
+	if _, _, err := r.cache.Lookup(registryfake.Frame(id, nil)); err != nil {
+		t.Error(err)
 	}
-	r.expectFound(idle, "Idle")
-	r.expectRequests(3)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -39,15 +40,29 @@ func readFile(path string) ([]byte, error) {
 
 func parse(path string, text []byte) (*Config, error) {
 	f := &file{path: path}
-	root := f.document(text)
-	if root == nil {
-		return nil, f.err()
+	var config *Config
+	if root := f.document(text); root != nil {
+		config = readConfig(f.value("", root.Line, root))
 	}
-	config := readConfig(f.value("", root.Line, root))
-	if err := f.err(); err != nil {
-		return nil, err
+	if f.err() == nil {
+		return config, nil
 	}
-	return config, nil
+	f.addPastingFaults(text)
+	return nil, f.err()
+}
+
+// addPastingFaults names what text brings along from a web page or a chat. It is for
+// a file that has failed, as a sound one may hold the same inside a value.
+func (f *file) addPastingFaults(text []byte) {
+	noBreak := regexp.MustCompile(`^[\w :-]*\x{A0}`)
+	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\uFEFF"), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimSpace(line), "```"):
+			f.add(i+1, "a Markdown fence is not YAML: remove this line")
+		case noBreak.MatchString(line):
+			f.add(i+1, "a no-break space (U+00A0) is not a space to YAML: type an ordinary one")
+		}
+	}
 }
 
 // document returns the file's one YAML document, or nil after a fault.

@@ -39,6 +39,7 @@ func TestValuesInCells(t *testing.T) {
 		"Decimal(38, 2)":         {"123456789012345678901.25", "12345678901234567890125"},
 		"DateTime":               {"1712030340072", instant, "9999-01-01 00:00:00", "!range", "02/04/2024", "!starts with the year", "45384.166", "!unit"},
 		"Date":                   {"45384", "!spreadsheet", "2024", "!a year", "20240402", "2024-04-02"},
+		"DateTime64(3)":          {"1712030340072", instant + ".072"},
 		"DateTime64(6)":          {"1712030340072", instant + ".072"},
 		"DateTime64(9, 'UTC')":   {"2024-04-02 03:59:00.072229523", instant + ".072229523", "2024-04-02T05:59:00+02:00", instant, "1712030340072", instant + ".072"},
 		"Nullable(Int32)":        {"", "NULL", `\N`, "NULL", "NULL", "NULL", "0", "0"},
@@ -68,10 +69,12 @@ func TestValuesInCells(t *testing.T) {
 }
 
 func TestTimeInACellIsInTheColumnsZoneElseTheServers(t *testing.T) {
-	o := linesOf(t, csvrow.Format{}, "own DateTime('America/New_York') <- v; plain DateTime <- v")
-	o.Columns[0].Zone = time.FixedZone("east", 9*3600)
-	o.Columns[1].Zone = o.Columns[0].Zone
-	expect(t, o, "2024-04-02 20:00:00", "2024-04-03T00:00:00 2024-04-02T11:00:00")
+	for _, tsv := range []bool{false, true} {
+		o := linesOf(t, csvrow.Format{TSV: tsv}, "own DateTime('America/New_York') <- v; plain DateTime <- v")
+		o.Columns[0].Zone = time.FixedZone("east", 9*3600)
+		o.Columns[1].Zone = o.Columns[0].Zone
+		expect(t, o, "2024-04-02 20:00:00", "2024-04-03T00:00:00 2024-04-02T11:00:00")
+	}
 }
 
 func TestQuotesAndEscapes(t *testing.T) {

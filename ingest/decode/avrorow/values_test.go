@@ -135,6 +135,7 @@ func TestTimes(t *testing.T) {
 	expectValues(t, `"string"`, "DateTime64(9, 'UTC')", "2024-04-02 03:59:00.072229523", `"2024-04-02T03:59:00.072229523Z"`,
 		"2024-04-02T05:59:00+02:00", `"2024-04-02T03:59:00Z"`)
 	expectValues(t, `"string"`, "DateTime", "9999-01-01 00:00:00", "!out of range", "2024-04-02 20:00:00", `"2024-04-02T11:00:00Z"`)
+	expectValues(t, `"string"`, "DateTime('America/New_York')", "2024-04-02 20:00:00", `"2024-04-03T00:00:00Z"`)
 
 	local := logical("long", "local-timestamp-millis")
 	expectValues(t, local, "DateTime", 1712088000000, `"2024-04-02T11:00:00Z"`)

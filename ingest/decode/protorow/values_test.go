@@ -186,6 +186,8 @@ func TestStructIsJSON(t *testing.T) {
 		fields {key: "b" value {struct_value {fields {key: "c" value {string_value: "x"}} fields {key: "d" value {bool_value: false}}}}}}`
 	proto3("google.protobuf.Struct v = 1;").expect(t, "v String; a Array(Nullable(Int8)) <- v.a; c String <- v.b.c",
 		value, asString(`{"a":[1,null,null],"b":{"c":"x","d":false}}`)+` [1,null,null] "x"`, "v {}", `"{}" [] ""`)
+	expectValues(t, "google.protobuf.Value", "Nullable(Int32)", "", "null", "{null_value: 0}", "null", "{number_value: 0}", "0")
+	expectValues(t, "google.protobuf.Value", "Array(Nullable(String))", "{null_value: 0}", "[]", "{list_value {}}", "[]", "{list_value {values {null_value: 0}}}", "[null]")
 	expectValues(t, "google.protobuf.Value", "Nullable(String)", `{string_value: "x"}`, `"x"`, "{null_value: 0}", "null")
 }
 

@@ -31,6 +31,9 @@ func (c *checker) checkRecords(ctx context.Context, topics *topicSample) {
 		err = c.checkSample(router, topics.runs)
 	}
 	if err == nil {
+		err = c.checkFields(slices.Concat(topics.runs...))
+	}
+	if err == nil {
 		err = c.checkLoad(router, topics)
 	}
 	if err != nil {

@@ -55,6 +55,7 @@ const (
 	partsSubject          Subject = "parts"
 	windowSubject         Subject = "window"
 	recordsSubject        Subject = "records"
+	fieldsSubject         Subject = "fields"
 	keySubject            Subject = "key"
 	timeOnlySubject       Subject = "time_only"
 	lowCardinalitySubject Subject = "low_cardinality"
@@ -66,7 +67,7 @@ const (
 func (s Subject) rank() int {
 	return slices.Index([]Subject{
 		kafkaSubject, groupSubject, deadLettersSubject, replicasSubject, grantsSubject, settingsSubject, tableSubject, paritySubject,
-		fsyncSubject, viewsSubject, partsSubject, windowSubject, recordsSubject,
+		fsyncSubject, viewsSubject, partsSubject, windowSubject, recordsSubject, fieldsSubject,
 		keySubject, timeOnlySubject, lowCardinalitySubject, hotValuesSubject, unevenSubject,
 	}, s)
 }

@@ -91,8 +91,10 @@ func TestMoreRefusalsThanAnIntentHoldsTakeSeveralBatches(t *testing.T) {
 	s.must(s.broker.Produce(t.Context(), records...))
 	s.start()
 	s.verify()
-	if letters := s.deadLetters(); len(letters) != 5000 || letters[4999]["chute.column"] != "id" || letters[4999]["chute.value"] != "-5000" {
-		t.Errorf("%d dead letters, the last being %v", len(letters), letters[len(letters)-1])
+	if letters := s.deadLetters(); len(letters) != 5000 {
+		t.Errorf("%d dead letters", len(letters))
+	} else if last := letters[4999]; last["chute.column"] != "id" || last["chute.value"] != "-5000" {
+		t.Errorf("the last dead letter is %v", last)
 	}
 }
 

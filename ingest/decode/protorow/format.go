@@ -74,7 +74,7 @@ func (d *decoder) readBare(record []byte) bool {
 	if registry.IsFramed(record) {
 		return d.Refuse(registry.FramedCause, registry.Excerpt(record))
 	}
-	if d.take(d.Plan(d.message), cell{data: record}) {
+	if d.take(d.Plan(d.message), cell{data: record}, false) {
 		return true
 	}
 	if length, size := binary.Uvarint(record); size > 0 && length == uint64(len(record)-size) && d.Fault.Column == "" {
@@ -92,5 +92,5 @@ func (d *decoder) readFramed(record []byte) bool {
 	if message == nil {
 		return d.Refuse("the message indexes after the schema id lead to no message of that schema", registry.Excerpt(record))
 	}
-	return d.take(d.Plan(message), cell{data: body})
+	return d.take(d.Plan(message), cell{data: body}, false)
 }

@@ -1,23 +1,23 @@
 package protorow
 
 import (
-	"math"
 	"slices"
 
 	"github.com/chute-ingest/chute/ingest/decode/schemarow"
 )
 
-// take takes a step with a value that is there.
-func (d *decoder) take(s *schemarow.Step, c cell) bool {
-	if c.blank && s.TakesNoBlank && s.Wire == wireBytes {
+// take takes a step with a value that is there. blank says that its field has no
+// presence and no contents.
+func (d *decoder) take(s *schemarow.Step, c cell, blank bool) bool {
+	if blank && s.TakesNoBlank && s.Wire == wireBytes {
 		// A string without presence has no other way to say that there is no UUID, or no time.
 		s.Column.AppendAbsent()
 		return true
 	}
 	switch s.Op {
 	case schemarow.OpPut, schemarow.OpInt, schemarow.OpBytes, schemarow.OpBits:
-		v, ok := d.scalar(s.Type, c)
-		if !ok {
+		var v schemarow.Value
+		if !d.scalar(s.Type, c, &v) {
 			return d.Blame(s)
 		}
 		return d.Put(s, v)
@@ -27,7 +27,7 @@ func (d *decoder) take(s *schemarow.Step, c cell) bool {
 		if inner := s.Steps[0]; inner.Op == schemarow.OpRecord {
 			return d.BeginRow(s) && d.takeMessage(inner, c.data, true)
 		}
-		return d.take(s.Steps[0], c)
+		return d.take(s.Steps[0], c, blank)
 	case schemarow.OpList:
 		return d.takeList(s, c)
 	case schemarow.OpText:
@@ -35,7 +35,7 @@ func (d *decoder) take(s *schemarow.Step, c cell) bool {
 		return d.EndText(s, d.write(s.Type, c))
 	case schemarow.OpEach:
 		for _, inner := range s.Steps {
-			if !d.take(inner, c) {
+			if !d.take(inner, c, blank) {
 				return false
 			}
 		}
@@ -58,6 +58,9 @@ func (d *decoder) takeMessage(s *schemarow.Step, data []byte, isRow bool) bool {
 	}
 	for i, step := range s.Steps {
 		found := &slots[i]
+		number, fits := integer(step.Wire, found.bits)
+		// Most fields are whole in their slots, and need no cell.
+		whole := step.Wire < wireBytes && fits || step.Wire == wireBytes && found.to > found.from
 		switch {
 		case step.Op == schemarow.OpSkip:
 			if step.Unmatched != nil && found.count > 0 {
@@ -65,16 +68,18 @@ func (d *decoder) takeMessage(s *schemarow.Step, data []byte, isRow bool) bool {
 			}
 		case found.count == 0 && s.Type.Fields[i].Optional:
 			ok = d.PutAbsent(step)
-		case step.Op == schemarow.OpBytes && step.Wire == wireBytes && found.to > found.from:
+		case whole && step.Op == schemarow.OpBytes:
 			ok = d.PutBytes(step, data[found.from:found.to])
-		case step.Op == schemarow.OpInt && isPlain(step.Wire, found.bits):
-			ok = d.PutInt(step, int64(found.bits))
-		case step.Op == schemarow.OpBits && step.Wire != wireParts:
+		case whole && step.Op == schemarow.OpInt:
+			ok = d.PutInt(step, number)
+		case whole && step.Op == schemarow.OpBits:
 			step.PutBits(found.bits)
+		case whole && step.Op == schemarow.OpPut:
+			ok = d.Put(step, schemarow.Value{Int: number, Bytes: data[found.from:found.to]})
 		default:
-			c, fits := d.cellOf(found, step.Type, data)
-			c.blank = len(c.data) == 0 && !s.Type.Fields[i].Optional
-			ok = fits && d.take(step, c)
+			var c cell
+			c, ok = d.cellOf(found, step.Type, data)
+			ok = ok && d.take(step, c, len(c.data) == 0 && !s.Type.Fields[i].Optional)
 		}
 		if !ok {
 			return false
@@ -85,21 +90,16 @@ func (d *decoder) takeMessage(s *schemarow.Step, data []byte, isRow bool) bool {
 	return true
 }
 
-// isPlain reports whether an integer is its bits, with nothing to decode or check.
-func isPlain(wire uint8, bits uint64) bool {
-	return wire <= wireFixed64 || (wire == wireInt32 || wire == wireUint32) && bits <= math.MaxInt32
-}
-
 func (d *decoder) takeList(s *schemarow.Step, c cell) bool {
 	ok := d.items(s.Type, c, func(item cell) bool {
 		if !d.Spend(1, s.Size) {
 			return false
 		}
 		if s.Type.Kind == schemarow.Array {
-			return d.take(s.Steps[0], item)
+			return d.take(s.Steps[0], item, false)
 		}
 		return d.entry(s.Type, item.data, func(key, value cell) bool {
-			return d.take(s.Steps[0], key) && d.take(s.Steps[1], value)
+			return d.take(s.Steps[0], key, false) && d.take(s.Steps[1], value, false)
 		})
 	})
 	s.End()

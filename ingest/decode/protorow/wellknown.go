@@ -51,8 +51,8 @@ type parts struct {
 	bytes   []byte // of field 1
 }
 
-// fromParts reads a message that stands for a scalar.
-func (d *decoder) fromParts(t *schemarow.Type, data []byte) (schemarow.Value, bool) {
+// fromParts reads into v a message that stands for a scalar.
+func (d *decoder) fromParts(t *schemarow.Type, data []byte, v *schemarow.Value) bool {
 	first := protowire.VarintType
 	if t.Elems != nil {
 		first = wireTypes[t.Elems[0].Wire]
@@ -63,7 +63,7 @@ func (d *decoder) fromParts(t *schemarow.Type, data []byte) (schemarow.Value, bo
 	for pos := 0; pos < len(data); {
 		var f field
 		if pos = d.next(data, pos, &f); pos == failed {
-			return schemarow.Value{}, false
+			return false
 		}
 		switch {
 		case f.number >= int64(len(p.numbers)):
@@ -72,20 +72,20 @@ func (d *decoder) fromParts(t *schemarow.Type, data []byte) (schemarow.Value, bo
 		case f.number > 1 && f.wire == protowire.VarintType:
 			p.numbers[f.number] = int64(f.bits)
 		default:
-			return schemarow.Value{}, d.mistyped(data)
+			return d.mistyped(data)
 		}
 	}
 	if t.Elems != nil {
-		return d.scalar(t.Elems[0], cell{bits: uint64(p.numbers[1]), data: p.bytes})
+		return d.scalar(t.Elems[0], cell{bits: uint64(p.numbers[1]), data: p.bytes}, v)
 	}
-	v, cause := p.value(t.Kind)
-	return v, cause == "" || d.Refuse(cause, data)
+	cause := p.value(t.Kind, v)
+	return cause == "" || d.Refuse(cause, data)
 }
 
 func within(v, least, most int64) bool { return v >= least && v <= most }
 
-// value returns what the parts mean, or why they mean nothing.
-func (p *parts) value(kind schemarow.Kind) (v schemarow.Value, cause string) {
+// value sets v to what the parts mean, or returns why they mean nothing.
+func (p *parts) value(kind schemarow.Kind, v *schemarow.Value) (cause string) {
 	const mostNanos = 1e9 - 1
 	switch n := &p.numbers; kind {
 	case schemarow.Timestamp:
@@ -111,5 +111,5 @@ func (p *parts) value(kind schemarow.Kind) (v schemarow.Value, cause string) {
 			cause = "the scale of a Decimal is out of range"
 		}
 	}
-	return v, cause
+	return cause
 }

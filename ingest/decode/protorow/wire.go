@@ -49,11 +49,11 @@ type field struct {
 
 // cell is a field's value. For a repeated field, bits is its number and data the part
 // of the message that holds its items, with other fields among them.
+//
+// The compiler keeps a struct in registers only if it has at most four words.
 type cell struct {
 	bits uint64
 	data []byte
-	// blank says that the field has no presence and no contents.
-	blank bool
 }
 
 // slot is what a message holds of one of its type's fields.
@@ -247,21 +247,29 @@ func (d *decoder) entry(t *schemarow.Type, data []byte, read func(key, value cel
 	return ok && read(key, value)
 }
 
-func (d *decoder) scalar(t *schemarow.Type, c cell) (schemarow.Value, bool) {
-	v := schemarow.Value{Int: int64(c.bits), Bytes: c.data}
-	switch t.Wire {
+// integer returns the number that bits stand for, and whether a field declared as wire can hold it.
+func integer(wire uint8, bits uint64) (number int64, fits bool) {
+	switch number = int64(bits); wire {
 	case wireZigzag:
-		v.Int = protowire.DecodeZigZag(c.bits)
+		return protowire.DecodeZigZag(bits), true
 	case wireSigned32:
-		v.Int = int64(int32(c.bits))
+		return int64(int32(bits)), true
 	case wireInt32:
-		return v, within(v.Int, math.MinInt32, math.MaxInt32) || d.refuseWide()
+		return number, number == int64(int32(bits))
 	case wireUint32:
-		return v, c.bits <= math.MaxUint32 || d.refuseWide()
-	case wireParts:
-		return d.fromParts(t, c.data)
+		return number, bits <= math.MaxUint32
 	}
-	return v, true
+	return number, true
+}
+
+// scalar reads c into v, which is zero. A Value is too large to return cheaply.
+func (d *decoder) scalar(t *schemarow.Type, c cell, v *schemarow.Value) (ok bool) {
+	if t.Wire == wireParts {
+		return d.fromParts(t, c.data, v)
+	}
+	v.Bytes = c.data
+	v.Int, ok = integer(t.Wire, c.bits)
+	return ok || d.refuseWide()
 }
 
 // refuseWide refuses what Protobuf's own readers would wrap.

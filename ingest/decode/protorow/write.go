@@ -14,8 +14,8 @@ func (d *decoder) write(t *schemarow.Type, c cell) bool {
 	case schemarow.Map:
 		return d.writeItems(t, c, '{', '}')
 	default:
-		v, ok := d.scalar(t, c)
-		return ok && d.WriteScalar(t, v)
+		var v schemarow.Value
+		return d.scalar(t, c, &v) && d.WriteScalar(t, v)
 	}
 }
 
@@ -73,7 +73,8 @@ func (d *decoder) writeItems(t *schemarow.Type, c cell, opener, closer byte) boo
 			return d.write(t.Elems[0], item)
 		}
 		return d.entry(t, item.data, func(key, value cell) bool {
-			v, ok := d.scalar(t.Elems[0], key)
+			var v schemarow.Value
+			ok := d.scalar(t.Elems[0], key, &v)
 			d.WriteKey(t.Elems[0], v)
 			return ok && d.write(t.Elems[1], value)
 		})

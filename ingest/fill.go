@@ -123,8 +123,7 @@ func (f *filler) newBatch() (*batch, error) {
 		return nil, context.Cause(f.working)
 	}
 	blocks.Reset()
-	// Each column keeps its own largest size, which adds up when the skew shifts.
-	if blocks.Capacity() > 2*f.Limits.MaxBytes {
+	if f.isBloated(blocks) {
 		var err error
 		if blocks, err = f.Plan.NewBatch(len(f.shards)); err != nil {
 			return nil, err
@@ -175,7 +174,16 @@ func (f *filler) handOver(b *batch) {
 }
 
 func (f *filler) isFull(b *batch) bool {
-	return b.refusalsFull || b.blocks.Rows() >= f.Limits.MaxRows || b.blocks.Size()+b.letterBytes >= f.Limits.MaxBytes
+	size := b.blocks.Size() + b.letterBytes
+	return b.refusalsFull || b.blocks.Rows() >= f.Limits.MaxRows || size >= f.Limits.MaxBytes ||
+		size >= f.Limits.MaxBytes/8 && f.isBloated(b.blocks)
+}
+
+// isBloated is for blocks that hold more spare room than growing by halves
+// explains. Each column keeps its largest size, which adds up when the records
+// change shape or the skew shifts.
+func (f *filler) isBloated(blocks *batcher.Batch) bool {
+	return blocks.Capacity() > f.Limits.MaxBytes*13/8
 }
 
 // take moves some of the waiting records into b.

@@ -21,8 +21,6 @@ func TestEverySafeguardIsNeeded(t *testing.T) {
 	for _, safeguard := range []struct {
 		name  string
 		edits []edit
-		// lesser ones are taken out at full size only; their edits must apply all the same.
-		lesser bool
 	}{
 		{name: "intent before write", edits: []edit{
 			{"ledger.go", `if open != nil && open.token != "" {`, `if false {`},
@@ -34,16 +32,13 @@ func TestEverySafeguardIsNeeded(t *testing.T) {
 		{name: "lease", edits: []edit{{"membership.go", "m.endLease(errReassigned)\n\t\tfor _, partition := range partitions", "for _, partition := range partitions"}}},
 		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `err == nil && duplicate`, `err == nil && duplicate && false`}}},
 
-		{name: "new generation after an unanswered commit", lesser: true, edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered) || `, ``}}},
-		{name: "acknowledgements in the check", lesser: true, edits: []edit{{"send.go", `if f.written[shard] {`, `if false {`}}},
-		{name: "lost parts in the token", lesser: true, edits: []edit{{"deliver/acknowledge.go", `d.block.Batch, lostParts)`, `d.block.Batch, 0)`}}},
+		{name: "new generation after an unanswered commit", edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered) || `, ``}}},
+		{name: "acknowledgements in the check", edits: []edit{{"send.go", `if f.written[shard] {`, `if false {`}}},
+		{name: "lost parts in the token", edits: []edit{{"deliver/acknowledge.go", `d.block.Batch, lostParts)`, `d.block.Batch, 0)`}}},
 	} {
 		t.Run(safeguard.name, func(t *testing.T) {
 			t.Parallel()
 			overlay := writeOverlay(t, safeguard.edits)
-			if safeguard.lesser && !fullSize() {
-				t.Skip("set CHUTE_FULL_SIZE=1")
-			}
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-ldflags=-s -w", "-count=1", ".",
 				"-run=TestEveryRecordIsStoredOnce", "-harm", "-seeds=10000").CombinedOutput()
 			harm := regexp.MustCompile(`seed \d+: .*\n\s*(lost|doubled): .*`).Find(output)

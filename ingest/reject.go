@@ -140,5 +140,5 @@ func (s *sifter) try(records []*kgo.Record) (*deliver.Objection, error) {
 			return objection, err
 		}
 	}
-	return nil, nil //nolint:nilnil // no objection
+	return nil, nil // no objection
 }

@@ -73,7 +73,7 @@ func (r *rehearsal) Try(ctx context.Context, query string, columns proto.Input) 
 	}
 	_, err := r.conn.Insert(ctx, chconn.Insert{Query: query, Block: columns, Settings: r.Settings, OptionalSettings: settings})
 	if err == nil {
-		return nil, nil //nolint:nilnil // no objection
+		return nil, nil // no objection
 	}
 	r.Close()
 	server, ok := errors.AsType[*chconn.ServerError](err)

@@ -74,7 +74,7 @@ func bit(set bool) uint64 {
 func Decode(text string) (*Metadata, error) {
 	rest, ours := strings.CutPrefix(text, magic)
 	if !ours {
-		return nil, nil //nolint:nilnil // another tool's metadata is no fault
+		return nil, nil // another tool's metadata is no fault
 	}
 	found, payload, _ := strings.Cut(rest, ":")
 	if found != version {

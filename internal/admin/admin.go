@@ -17,7 +17,7 @@ import (
 // Serve listens on address and answers in the background until stop is called.
 // status returns the document for /status, from any goroutine.
 func Serve(address string, metrics prometheus.Gatherer, status func() any) (stop func(), err error) {
-	listener, err := net.Listen("tcp", address) //nolint:noctx // binding does not wait
+	listener, err := net.Listen("tcp", address) // binding does not wait
 	if err != nil {
 		return nil, fmt.Errorf("admin.listen: %w", err)
 	}

@@ -40,6 +40,8 @@ type batch struct {
 type offsetRange struct {
 	intent.Range
 	topicID [16]byte
+	// firstTime is the timestamp of the range's first record; zero in a replay.
+	firstTime time.Time
 	// unrecorded are dead-lettered offsets that Refused could not take, in order.
 	unrecorded []int64
 	// lettersStored says that the dead letters of Refused need not be written again.

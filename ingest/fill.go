@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -193,7 +194,7 @@ func (f *filler) take(b *batch) {
 	}
 	offered := f.waiting[:min(len(f.waiting), f.Limits.MaxRows-b.blocks.Rows())]
 	taken := f.stager.add(b, offered, func(r *kgo.Record, refusal *decode.Refusal) bool {
-		offsets := f.rangeOf(b, kafka.PartitionOf(r))
+		offsets := f.rangeOf(b, offered, kafka.PartitionOf(r))
 		if b.refusalsFull = !offsets.Refused.Add(r.Offset); b.refusalsFull {
 			return false
 		}
@@ -206,20 +207,23 @@ func (f *filler) take(b *batch) {
 		b.count(r)
 		if i+1 == taken || !stage.SamePartition(r, offered[i+1]) {
 			partition, position := kafka.PartitionOf(r), kafka.Position{Offset: r.Offset + 1, LeaderEpoch: r.LeaderEpoch}
-			offsets := f.rangeOf(b, partition)
+			offsets := f.rangeOf(b, offered, partition)
 			offsets.End, offsets.LeaderEpoch = position.Offset, position.LeaderEpoch
 			f.positions[partition] = position
-			f.pipeline.progress.fetched(partition, position.Offset)
+			f.pipeline.progress.fetched(partition, offsets)
 		}
+	}
+	for _, r := range offered[:taken] {
 		r.Recycle()
 	}
 	f.waiting = f.waiting[taken:]
 }
 
-func (f *filler) rangeOf(b *batch, p kafka.Partition) *offsetRange {
+func (f *filler) rangeOf(b *batch, offered []*kgo.Record, p kafka.Partition) *offsetRange {
 	offsets := b.ranges[p]
 	if offsets == nil {
 		offsets = &offsetRange{Range: intent.Range{Start: f.positions[p].Offset}, topicID: f.ledger.topics[p.Topic].ID}
+		offsets.firstTime = offered[slices.IndexFunc(offered, func(r *kgo.Record) bool { return kafka.PartitionOf(r) == p })].Timestamp
 		b.ranges[p] = offsets
 	}
 	return offsets

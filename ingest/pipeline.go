@@ -39,13 +39,18 @@ type Broker interface {
 	Produce(ctx context.Context, records []*kgo.Record) error
 }
 
-// InitialOffset says where a group without offsets starts.
-type InitialOffset string
+// InitialOffset says where a group without offsets starts. At most one field is
+// set. With none, it starts at the earliest record, and only on an empty table.
+type InitialOffset struct {
+	Edge  string // Earliest or Latest
+	Group string // another group, whose offsets are taken over
+	Time  time.Time
+}
 
-// Without either, a group starts at the earliest record, and only on an empty table.
+// The edges of a log.
 const (
-	Earliest InitialOffset = "earliest"
-	Latest   InitialOffset = "latest"
+	Earliest = "earliest"
+	Latest   = "latest"
 )
 
 // Options are what stays the same for a pipeline's life.

@@ -56,7 +56,7 @@ func (t *term) mayIngestTwice(state *groupState) bool {
 	// The table was looked at before the offsets, so another member's first rows cannot mislead.
 	holdsRows := t.HasRows || p.hadOffsets
 	isOld := func(topic string) bool { return !p.recreated[topic] }
-	return len(state.entries) == 0 && holdsRows && p.options.InitialOffset == "" && slices.ContainsFunc(p.options.Topics, isOld)
+	return len(state.entries) == 0 && holdsRows && p.options.InitialOffset == InitialOffset{} && slices.ContainsFunc(p.options.Topics, isOld)
 }
 
 // latestBelow says which of a topic's partitions start at their end: with
@@ -71,7 +71,7 @@ func (t *term) latestBelow(state *groupState, topic string) int32 {
 		}
 	}
 	switch {
-	case t.pipeline.options.InitialOffset != Latest:
+	case t.pipeline.options.InitialOffset.Edge != Latest:
 		return 0
 	case known:
 		return below

@@ -92,10 +92,10 @@ func (p *progress) committed(positions map[kafka.Partition]kafka.Position, open 
 	}
 }
 
-func (p *progress) fetched(partition kafka.Partition, offset int64) {
+func (p *progress) fetched(partition kafka.Partition, offsets *offsetRange) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.partitions[partition].Fetched = offset
+	p.partitions[partition].Fetched = offsets.End
 }
 
 func (p *progress) measured(bounds map[kafka.Partition]kafka.Bounds) {

@@ -42,6 +42,7 @@ type Config struct {
 // Admin configures the HTTP endpoints.
 type Admin struct {
 	Listen string
+	Pprof  bool
 }
 
 // Kafka configures the consumers of all pipelines.
@@ -69,7 +70,7 @@ type Pipeline struct {
 	TopicsPattern   string // a regular expression for whole names, in place of Topics
 	Table           string // as typed
 	Group           string
-	InitialOffset   string // Earliest, Latest, or empty when not given
+	InitialOffset   InitialOffset
 	Format          string
 	CSV             CSV
 	Schema          Schema
@@ -83,6 +84,13 @@ type Pipeline struct {
 	Batch           Batch
 	Settings        map[string]string
 	Columns         map[string]Column // by column name
+}
+
+// InitialOffset says where a group without offsets starts. At most one field is set.
+type InitialOffset struct {
+	Edge  string // Earliest or Latest
+	Group string
+	Time  time.Time
 }
 
 // CSV configures the csv and tsv formats.

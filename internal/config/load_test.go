@@ -78,7 +78,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Hosts:        []topology.HostRule{{Match: "ch-*", Datacenter: "dc2", Role: topology.Read, Address: "proxy"}},
 		},
 		Pipelines: []Pipeline{{
-			Name: "p", Topics: []string{"t"}, Table: "d.t", Group: "g", InitialOffset: Latest, Format: FormatJSON,
+			Name: "p", Topics: []string{"t"}, Table: "d.t", Group: "g", InitialOffset: InitialOffset{Edge: Latest}, Format: FormatJSON,
 			Root: "a.b", ShardingKey: "rand()", DeadLetterTopic: "dead", Delivery: AtLeastOnce, MinCopies: 2,
 			Batch:    Batch{MaxWait: 500 * time.Millisecond, MaxRows: 1000000, MaxBytes: 64 << 20},
 			Settings: map[string]string{"max_threads": "2"},

@@ -50,7 +50,7 @@ func readPipeline(v value) placed {
 		"topics":            func(v value) { p.Topics = convertList(v, parseKafkaName) },
 		"table":             func(v value) { p.Table = convert(v, checkTable) },
 		"group":             func(v value) { p.Group = v.text() },
-		"initial_offset":    func(v value) { p.InitialOffset = v.oneOf(Earliest, Latest) },
+		"initial_offset":    func(v value) { p.InitialOffset = readInitialOffset(v) },
 		"format":            func(v value) { p.Format = v.oneOf(FormatJSON, FormatCSV, FormatTSV, FormatAvro, FormatProtobuf) },
 		"csv":               func(v value) { p.CSV = readCSV(v) },
 		"schema":            func(v value) { p.Schema = readSchema(v) },
@@ -81,6 +81,31 @@ func readPipeline(v value) placed {
 		p.DeadLetterTopic = "chute." + p.Name + ".dead-letters"
 	}
 	return placed{Pipeline: p, whole: v, given: given}
+}
+
+func readInitialOffset(v value) (o InitialOffset) {
+	if v.node.Kind != yaml.MappingNode {
+		return InitialOffset{Edge: v.oneOf(Earliest, Latest)}
+	}
+	faults := len(v.file.faults)
+	given := v.read(keys{
+		"group": func(v value) { o.Group = v.text() },
+		"time":  func(v value) { o.Time = convert(v, parseInstant) },
+	})
+	exclusive(given, "group", "time")
+	if len(given) == 0 && len(v.file.faults) == faults {
+		v.fault("needs group or time")
+	}
+	return o
+}
+
+// parseInstant wants a zone, as instances in several data centres must agree.
+func parseInstant(text string) (time.Time, error) {
+	instant, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	if err != nil {
+		return time.Time{}, errors.New("must be a time with its zone, such as 2026-03-02T08:00:00Z or 2026-03-02T09:00:00+01:00")
+	}
+	return instant.UTC(), nil
 }
 
 func parsePipelineName(text string) (string, error) {

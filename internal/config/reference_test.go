@@ -80,7 +80,9 @@ func keysUnder(t *testing.T, prefix string) []string {
 func TestReferenceListsExactlyTheKeys(t *testing.T) {
 	var documented []string
 	for key := range maps.Keys(documentedDefaults(t)) {
-		documented = append(documented, strings.ReplaceAll(key, "[]", ""))
+		if key != "pipelines[].initial_offset" { // a plain value or a mapping, with a row for each form
+			documented = append(documented, strings.ReplaceAll(key, "[]", ""))
+		}
 	}
 	assertEqual(t, slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(keysUnder(t, ""))))
 }

@@ -127,6 +127,18 @@ func (v value) oneOf(choices ...string) string {
 	})
 }
 
+func (v value) boolean() bool {
+	return convert(v, func(text string) (bool, error) {
+		switch strings.ToLower(text) {
+		case "true", "yes", "on":
+			return true, nil
+		case "false", "no", "off":
+			return false, nil
+		}
+		return false, errors.New("must be true or false")
+	})
+}
+
 func (v value) integer(least int) int {
 	return convert(v, func(text string) (int, error) { return parseInteger(text, least) })
 }

@@ -33,7 +33,10 @@ func readConfig(v value) *Config {
 		"memory_limit":  func(v value) { c.MemoryLimit = v.size(leastMemory) },
 		"drain_timeout": func(v value) { c.DrainTimeout = v.duration() },
 		"admin": func(v value) {
-			v.read(keys{"listen": func(v value) { c.Admin.Listen = convert(v, parseListen) }})
+			v.read(keys{
+				"listen": func(v value) { c.Admin.Listen = convert(v, parseListen) },
+				"pprof":  func(v value) { c.Admin.Pprof = v.boolean() },
+			})
 		},
 		"kafka":           func(v value) { c.Kafka = readKafka(v) },
 		"clickhouse":      func(v value) { c.ClickHouse = readClickHouse(v) },

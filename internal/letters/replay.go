@@ -38,7 +38,7 @@ func Replay(ctx context.Context, s Source, a *Archive, class Class, o ingest.Opt
 		unwrapping := *destination.Plan
 		unwrapping.Envelope = deadletter.Unwrap
 		destination.Plan = &unwrapping
-		o.Group, o.Topics, o.InitialOffset = s.group(class), []string{s.Topic}, ingest.Earliest
+		o.Group, o.Topics, o.InitialOffset = s.group(class), []string{s.Topic}, ingest.InitialOffset{Edge: ingest.Earliest}
 		o.Broker, o.Registerer = selection{client, a, class}, prometheus.NewRegistry()
 		if err := a.run(ctx, ingest.New(o, &destination)); err != nil {
 			return err

@@ -5,17 +5,54 @@ GOLANGCI_LINT ?= golangci-lint
 TESTFLAGS ?=
 # More flags for chute-lab, as in LABFLAGS='--rows 500000'.
 LABFLAGS ?=
+# What "chute version" prints, and the version of the packages and the image.
+VERSION ?= $(shell sh configs/package/version.sh)
+# The architectures that get packages.
+ARCHES ?= amd64 arm64
+# A tag cannot hold a plus.
+IMAGE ?= chute:$(subst +,_,$(VERSION))
+
+nfpm_version = v2.48.0
+nfpm = bin/nfpm-$(nfpm_version)/nfpm
+go_build = CGO_ENABLED=0 go build -trimpath
+build_chute = $(go_build) -ldflags '-X github.com/chute-ingest/chute/internal/cli.stampedVersion=$(VERSION)'
+# Without -count, Go would reuse a result although the chute binary that a test builds has changed.
+go_test = go test -count=1 -parallel 4 -timeout 30m
 
 need = @command -v $(1) >/dev/null || { echo 'missing prerequisite: $(1); $(2)' >&2; exit 1; }
 
-.PHONY: build test demo bench chaos lint chute-lab need-go need-npm
+.PHONY: build test test-containers test-packages packages image demo bench chaos lint chute-lab need-go need-npm need-docker need-version
 
 build: need-go
-	CGO_ENABLED=0 go build -trimpath -o bin/chute ./cmd/chute
+	$(build_chute) -o bin/chute ./cmd/chute
 
-# Without -count, Go would reuse a result although the chute binary that a test builds has changed.
 test: need-go need-npm
-	go test -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) ./...
+	$(go_test) $(TESTFLAGS) ./...
+
+test-containers: need-go need-npm need-docker
+	CHUTE_BACKEND=containers $(go_test) -tags containers $(TESTFLAGS) ./...
+
+# Run as root, on a machine that can be thrown away: it installs the deb, and purges it.
+test-packages: ARCHES = $(shell go env GOHOSTARCH)
+test-packages: need-npm packages
+	CHUTE_PACKAGED_VERSION=$(VERSION) $(go_test) -run '^TestInstall' $(TESTFLAGS) ./integration
+
+packages: need-version build $(nfpm)
+	rm -rf bin/packages
+	mkdir -p bin/packages bin/completion
+	set -e; for shell in bash zsh fish; do bin/chute completion $$shell > bin/completion/$$shell; done
+	set -e; export GOOS=linux GOARCH VERSION=$(VERSION); for GOARCH in $(ARCHES); do \
+		$(build_chute) -o bin/linux-$$GOARCH/chute ./cmd/chute; \
+		for format in deb rpm; do \
+			$(nfpm) package --config configs/package/nfpm.yaml --packager $$format --target bin/packages; \
+		done; \
+	done
+
+$(nfpm): | need-go
+	GOBIN='$(CURDIR)/$(@D)' CGO_ENABLED=0 go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@$(nfpm_version)
+
+image: need-docker need-version
+	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
 demo: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab demo $(LABFLAGS)
@@ -29,12 +66,19 @@ chaos: need-npm build chute-lab
 lint: need-go
 	$(call need,$(GOLANGCI_LINT),install golangci-lint 2 built with Go 1.26 or later)
 	$(GOLANGCI_LINT) run ./...
+	cd integration/deploy/kubetypes && $(GOLANGCI_LINT) run ./...
 
 chute-lab: need-go
-	CGO_ENABLED=0 go build -trimpath -o bin/chute-lab ./cmd/chute-lab
+	$(go_build) -o bin/chute-lab ./cmd/chute-lab
 
 need-go:
 	$(call need,go,install Go 1.26 or later)
 
 need-npm:
 	$(call need,npm,install Node.js: npm downloads the ClickHouse engine and the data sets)
+
+need-docker:
+	$(call need,docker,install Docker)
+
+need-version:
+	@test -n '$(VERSION)' || { echo 'git gives no version here: name one, as in VERSION=v1.2.0' >&2; exit 1; }

@@ -14,24 +14,27 @@ import (
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 3 * time.Second
-	// A fault that lasts is logged this often, with a count.
-	reminderInterval = 30 * time.Second
+	// A wait this long is logged even if its cause has been logged a moment before.
+	longWait = 10 * time.Second
 )
 
-// Waiter paces the attempts of one goroutine. Any goroutine may call Problem.
+// Waiter paces the attempts of one goroutine. Any goroutine may call Problem, Cause and Failures.
 type Waiter struct {
-	log     *slog.Logger
-	pauses  *backoff.ExponentialBackOff
-	problem atomic.Pointer[string]
+	log    *slog.Logger
+	pauses *backoff.ExponentialBackOff
+	cause  atomic.Pointer[error]
+	total  atomic.Int64
 
+	repeats repeats
+	// These describe the current wait.
 	failures int
 	since    time.Time
-	loggedAt map[string]time.Time
+	logged   bool
 }
 
 // New returns a Waiter that reports to log.
 func New(log *slog.Logger) *Waiter {
-	return &Waiter{log: log, loggedAt: map[string]time.Time{}, pauses: backoff.NewExponentialBackOff(
+	return &Waiter{log: log, repeats: repeats{}, pauses: backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(firstPause),
 		backoff.WithMaxInterval(longestPause),
 		backoff.WithMaxElapsedTime(0),
@@ -45,19 +48,15 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	now, problem := time.Now(), cause.Error()
+	now := time.Now()
 	if w.failures++; w.failures == 1 {
 		w.since = now
 	}
-	w.problem.Store(&problem)
-	for logged, at := range w.loggedAt {
-		if now.Sub(at) >= reminderInterval {
-			delete(w.loggedAt, logged)
-		}
-	}
-	if _, recent := w.loggedAt[problem]; !recent {
-		w.loggedAt[problem] = now
-		w.log.Warn("waiting", "cause", problem, "attempts", w.failures, "for", now.Sub(w.since).Round(time.Second))
+	w.cause.Store(&cause)
+	w.total.Add(1)
+	if count, due := w.repeats.note(cause.Error(), now); due || !w.logged && now.Sub(w.since) >= longWait {
+		w.logged = true
+		w.log.Warn("waiting", "cause", cause.Error(), "count", count, "attempts", w.failures, "for", now.Sub(w.since).Round(time.Second))
 	}
 	return Sleep(ctx, jitter(w.pauses.NextBackOff(), now))
 }
@@ -70,18 +69,17 @@ func jitter(pause time.Duration, now time.Time) time.Duration {
 
 // Succeeded ends the current wait, if there is one.
 func (w *Waiter) Succeeded() {
-	if w.failures > 0 {
+	if w.logged {
 		w.log.Info("resumed", "attempts", w.failures, "after", time.Since(w.since).Round(time.Millisecond))
-		w.Abandon()
 	}
+	w.Abandon()
 }
 
 // Abandon forgets the current wait, whose goal is no longer wanted.
 func (w *Waiter) Abandon() {
-	w.failures = 0
-	w.problem.Store(nil)
+	w.failures, w.logged = 0, false
+	w.cause.Store(nil)
 	w.pauses.Reset()
-	clear(w.loggedAt)
 }
 
 // Do repeats attempt until it succeeds or ctx ends.
@@ -99,13 +97,24 @@ func (w *Waiter) Do(ctx context.Context, attempt func() error) error {
 	}
 }
 
+// Cause is the last error of the current wait, or nil.
+func (w *Waiter) Cause() error {
+	if cause := w.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
 // Problem says what is being waited for, or is empty.
 func (w *Waiter) Problem() string {
-	if problem := w.problem.Load(); problem != nil {
-		return *problem
+	if cause := w.Cause(); cause != nil {
+		return cause.Error()
 	}
 	return ""
 }
+
+// Failures counts the failed attempts of all waits.
+func (w *Waiter) Failures() int64 { return w.total.Load() }
 
 // Sleep pauses for d, and fails if ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) error {

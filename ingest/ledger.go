@@ -66,8 +66,22 @@ func (l *ledger) commit(ctx context.Context, delivered, open *batch) error {
 	if delivered != nil {
 		l.pipeline.metrics.settled(delivered)
 	}
+	l.pipeline.metrics.expectGaps(l.topics)
+	if open == nil {
+		open = l.inherited()
+	}
 	l.pipeline.progress.committed(l.positions(), open)
 	return nil
+}
+
+// inherited stands for a batch that an earlier term has left open, if there is one.
+func (l *ledger) inherited() (oldest *batch) {
+	for _, e := range l.entries {
+		if e.Open != nil && (oldest == nil || e.Open.Batch.Time.Before(oldest.sealedAt)) {
+			oldest = &batch{sealedAt: e.Open.Batch.Time}
+		}
+	}
+	return oldest
 }
 
 func (l *ledger) own(b *batch) map[kafka.Partition]*entry {

@@ -1,18 +1,24 @@
 package ingest
 
 import (
-	"strconv"
+	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/kafka"
 )
 
 type metrics struct {
 	records, gaps               *prometheus.CounterVec
 	batches, replays, unmatched prometheus.Counter
 	shards                      *deliver.Metrics
+	durations                   prometheus.Histogram
+
+	mu     sync.Mutex
+	totals Totals
 }
 
 func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
@@ -28,13 +34,14 @@ func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
 		replays:   factory.NewCounter(prometheus.CounterOpts{Name: "chute_replays_total", Help: "Open batches built again from their intents."}),
 		unmatched: factory.NewCounter(prometheus.CounterOpts{Name: "chute_unmatched_fields_total", Help: "Fields of records that no column reads."}),
 		shards:    deliver.NewMetrics(registerer),
+		durations: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "chute_batch_duration_seconds", Help: "Time from sealing a batch to settling it. Replays are left out.", Buckets: deliver.DurationBuckets(),
+		}),
 	}
 	m.count(recordCounts{})
-	registerer.MustRegister(progressCollector{
-		progress: progress,
-		lag:      prometheus.NewDesc("chute_lag_records", "Offsets between the committed one and the end of the log.", []string{"topic", "partition"}, nil),
-		open:     prometheus.NewDesc("chute_open_batch_age_seconds", "Age of the batch that is recorded and not yet settled, or 0.", nil, nil),
-	})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "chute_open_batch_age_seconds", Help: "Age of the batch that is recorded and not yet settled, or 0.",
+	}, progress.openSeconds)
 	return m
 }
 
@@ -42,6 +49,28 @@ func (m *metrics) settled(b *batch) {
 	m.batches.Inc()
 	m.count(b.records)
 	m.unmatched.Add(float64(b.unmatched))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.totals.Settled += int64(b.records.all)
+	m.totals.DeadLetters += int64(b.records.refused)
+	if !b.replayed {
+		took := time.Since(b.sealedAt).Seconds()
+		m.durations.Observe(took)
+		m.totals.WriteSeconds += took
+	}
+}
+
+func (m *metrics) sums() Totals {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.totals
+}
+
+// expectGaps starts the topics' series at zero, so that an alert sees their first increase.
+func (m *metrics) expectGaps(topics map[string]kafka.Topic) {
+	for name := range topics {
+		m.gaps.WithLabelValues(name)
+	}
 }
 
 func (m *metrics) count(c recordCounts) {
@@ -49,22 +78,4 @@ func (m *metrics) count(c recordCounts) {
 	m.records.WithLabelValues("filtered").Add(float64(c.filtered))
 	m.records.WithLabelValues("dead_letter").Add(float64(c.refused))
 	m.records.WithLabelValues("tombstone").Add(float64(c.tombstones))
-}
-
-type progressCollector struct {
-	progress  *progress
-	lag, open *prometheus.Desc
-}
-
-func (c progressCollector) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- c.lag
-	descriptions <- c.open
-}
-
-func (c progressCollector) Collect(values chan<- prometheus.Metric) {
-	status := c.progress.snapshot()
-	values <- prometheus.MustNewConstMetric(c.open, prometheus.GaugeValue, status.OpenSeconds)
-	for _, p := range status.Partitions {
-		values <- prometheus.MustNewConstMetric(c.lag, prometheus.GaugeValue, float64(p.Lag), p.Topic, strconv.Itoa(int(p.Partition)))
-	}
 }

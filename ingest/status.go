@@ -2,46 +2,91 @@ package ingest
 
 import (
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 // Status is a pipeline's state for people.
 type Status struct {
-	// Waiting says, in plain words, what holds the pipeline up.
+	// Waiting lists the errors that hold the pipeline up, and Holdups says what each comes to.
 	Waiting []string `json:"waiting,omitempty"`
-	// Lag sums the partitions' lags.
-	Lag int64 `json:"lag"`
+	Holdups []Holdup `json:"holdups,omitempty"`
+	// Joined is true once the pipeline has had an assignment and read the group's offsets.
+	Joined bool `json:"joined"`
+	LagStatus
 	// OpenSeconds is the age of the batch that is recorded and not yet settled, if any.
-	OpenSeconds float64           `json:"open_batch_seconds"`
-	Partitions  []PartitionStatus `json:"partitions"`
-	Shards      []deliver.Status  `json:"shards"`
+	OpenSeconds float64 `json:"open_batch_seconds"`
+	Totals
+	// Errors counts the failed attempts, but for those on a shard.
+	Errors map[Cause]int64  `json:"errors"`
+	Shards []deliver.Status `json:"shards"`
 }
 
-// PartitionStatus holds, for a partition of this instance, the first offset that has not reached each stage.
-type PartitionStatus struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Fetched   int64  `json:"fetched"`
-	Sealed    int64  `json:"sealed"`
-	Committed int64  `json:"committed"`
-	End       int64  `json:"end"`
-	Lag       int64  `json:"lag"`
+// Totals add up the batches that a Pipeline has settled.
+type Totals struct {
+	Settled     int64 `json:"records"`
+	DeadLetters int64 `json:"dead_letters"`
+	// WriteSeconds is the time from their sealing to their settlement.
+	WriteSeconds float64 `json:"write_seconds"`
+}
+
+// Cause names what a pipeline can wait for.
+type Cause string
+
+// The causes.
+const (
+	Start       Cause = "start"
+	Kafka       Cause = "kafka"
+	Recovery    Cause = "recovery"
+	Registry    Cause = "registry"
+	DeadLetters Cause = "dead_letters"
+	ClickHouse  Cause = "clickhouse"
+)
+
+// Causes lists them all.
+func Causes() []Cause { return []Cause{Start, Kafka, Recovery, Registry, DeadLetters, ClickHouse} }
+
+// Holdup is one thing that a pipeline waits for.
+type Holdup struct {
+	Cause Cause `json:"cause"`
+	// Summary is a sentence in plain words, and Detail the last error.
+	Summary string `json:"summary"`
+	Detail  string `json:"detail"`
+}
+
+// HeldUp adds a holdup.
+func (s *Status) HeldUp(h Holdup) {
+	s.Waiting, s.Holdups = append(s.Waiting, h.Detail), append(s.Holdups, h)
 }
 
 // Status does no I/O.
 func (p *Pipeline) Status() Status {
-	status := p.progress.snapshot()
-	for _, problem := range []string{p.termWaiter.Problem(), p.brokerWaiter.Problem(), p.letterWaiter.Problem(), p.schemaWaiter.Problem()} {
-		if problem != "" {
-			status.Waiting = append(status.Waiting, problem)
+	status := Status{
+		Joined: p.progress.joined(), LagStatus: p.progress.lag(), OpenSeconds: p.progress.openSeconds(),
+		Totals: p.metrics.sums(), Errors: map[Cause]int64{}, Shards: []deliver.Status{},
+	}
+	recovering := "The pipeline has to start over from its committed offsets, and cannot get going."
+	if !status.Joined {
+		recovering = "The pipeline cannot take up its work in the consumer group."
+	}
+	for _, w := range []struct {
+		*retry.Waiter
+		cause   Cause
+		summary string
+	}{
+		{p.termWaiter, Recovery, recovering},
+		{p.brokerWaiter, Kafka, "Kafka does not answer, or lacks a topic."},
+		{p.letterWaiter, DeadLetters, "Refused records cannot be written to the dead-letter topic."},
+		{p.schemaWaiter, Registry, "The schema registry does not give a schema that the next records need."},
+	} {
+		status.Errors[w.cause] = w.Failures()
+		if problem := w.Problem(); problem != "" {
+			status.HeldUp(Holdup{w.cause, w.summary, problem})
 		}
 	}
 	if p.sifting.Load() {
-		status.Waiting = append(status.Waiting, siftingNotice)
+		status.HeldUp(Holdup{ClickHouse, "ClickHouse has rejected some rows of a block.", siftingNotice})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -49,78 +94,9 @@ func (p *Pipeline) Status() Status {
 		for _, shard := range p.target.shards {
 			s := shard.Status()
 			if status.Shards = append(status.Shards, s); s.Waiting != "" {
-				status.Waiting = append(status.Waiting, fmt.Sprintf("shard %d: %s", s.Shard, s.Waiting))
+				status.HeldUp(Holdup{ClickHouse, fmt.Sprintf("Shard %d %s.", s.Shard, s.Reason), fmt.Sprintf("shard %d: %s", s.Shard, s.Waiting)})
 			}
 		}
-	}
-	return status
-}
-
-// progress follows the offsets of the current term.
-type progress struct {
-	mu         sync.Mutex
-	partitions map[kafka.Partition]*PartitionStatus
-	openSince  time.Time
-}
-
-func (p *progress) reset() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.partitions, p.openSince = nil, time.Time{}
-}
-
-// committed also introduces the term's partitions. open may be nil.
-func (p *progress) committed(positions map[kafka.Partition]kafka.Position, open *batch) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.partitions == nil {
-		p.partitions = map[kafka.Partition]*PartitionStatus{}
-	}
-	for partition, position := range positions {
-		if p.partitions[partition] == nil {
-			p.partitions[partition] = &PartitionStatus{Topic: partition.Topic, Partition: partition.Number}
-		}
-		p.partitions[partition].Committed = position.Offset
-	}
-	if p.openSince = (time.Time{}); open != nil {
-		p.openSince = open.sealedAt
-		for partition, offsets := range open.ranges {
-			if own := p.partitions[partition]; own != nil {
-				own.Sealed = offsets.End
-			}
-		}
-	}
-}
-
-func (p *progress) fetched(partition kafka.Partition, offsets *offsetRange) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.partitions[partition].Fetched = offsets.End
-}
-
-func (p *progress) measured(bounds map[kafka.Partition]kafka.Bounds) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for partition, b := range bounds {
-		p.partitions[partition].End = b.Stable
-	}
-}
-
-func (p *progress) snapshot() Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	status := Status{Partitions: []PartitionStatus{}, Shards: []deliver.Status{}}
-	if !p.openSince.IsZero() {
-		status.OpenSeconds = time.Since(p.openSince).Seconds()
-	}
-	for _, partition := range kafka.Sorted(p.partitions) {
-		s := *p.partitions[partition]
-		s.Sealed = max(s.Sealed, s.Committed)
-		s.Fetched = max(s.Fetched, s.Sealed)
-		s.End = max(s.End, s.Fetched)
-		s.Lag = s.End - s.Committed
-		status.Lag += s.Lag
-		status.Partitions = append(status.Partitions, s)
 	}
 	return status
 }

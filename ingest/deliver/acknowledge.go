@@ -40,7 +40,7 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 		ack, err := d.attempt(ctx, writer)
 		if err == nil {
 			l.succeeded(writer)
-			l.Metrics.stored(writer.Address, block.Rows)
+			l.metrics.stored(writer.Address, block.Rows)
 			return ack, nil
 		}
 		if _, vetoed := errors.AsType[vetoError](err); vetoed || ctx.Err() != nil {
@@ -173,6 +173,7 @@ func (d *delivery) tokenAfter(lostParts uint64) string {
 func (d *delivery) insert(ctx context.Context, writer *replica, lostParts uint64) (duplicate bool, err error) {
 	token := d.tokenAfter(lostParts)
 	quorum, _ := d.quorum(d.block)
+	began := time.Now()
 	err = d.use(ctx, writer, insertTimeout, func(ctx context.Context, node Node) (err error) {
 		duplicate, err = node.Insert(ctx, Attempt{Block: d.block, Token: token, Quorum: quorum, BeforeData: func() error {
 			if err := d.block.Check(ctx); err != nil {
@@ -183,13 +184,16 @@ func (d *delivery) insert(ctx context.Context, writer *replica, lostParts uint64
 			}
 			d.reportRisk(token)
 			d.token = token
-			d.Metrics.sent(writer.Address)
+			d.metrics.sent(writer.Address)
 			return nil
 		}})
 		return err
 	})
+	if err == nil {
+		d.metrics.inserted(time.Since(began))
+	}
 	if duplicate {
-		d.Metrics.duplicates.WithLabelValues().Inc()
+		d.metrics.duplicate()
 	}
 	return duplicate, err
 }
@@ -209,7 +213,7 @@ func (d *delivery) reportRisk(token string) {
 		return
 	}
 	d.riskLogged = true
-	d.Metrics.possibleDoubles.WithLabelValues().Inc()
+	d.metrics.possibleDouble()
 	d.Log.Warn("rows may be stored twice", "cause", cause, "batch", d.block.Batch, "ranges", d.block.Ranges())
 }
 

@@ -2,7 +2,6 @@ package deliver
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +20,7 @@ const (
 // decides which of them takes the next attempt.
 type lane struct {
 	*Options
+	metrics  shardMetrics
 	replicas []*replica
 	waiter   *retry.Waiter
 
@@ -40,8 +40,8 @@ type replica struct {
 	benchedUntil time.Time
 }
 
-func newLane(o *Options, replicas []topology.Replica) *lane {
-	l := &lane{Options: o, waiter: retry.New(o.Log)}
+func (s *Shard) newLane(replicas []topology.Replica) *lane {
+	l := &lane{Options: &s.options, metrics: s.metrics, waiter: retry.New(s.options.Log)}
 	for _, r := range replicas {
 		l.replicas = append(l.replicas, &replica{Replica: r})
 	}
@@ -58,15 +58,24 @@ func (r *replica) disconnect() {
 
 func (r *replica) healthy() bool { return r.fault == nil }
 
-// choose stays with the writer while it works and no healthy replica ranks
+// next stays with the writer while it works and no healthy replica ranks
 // higher. When none is healthy it keeps to the best, so that a read replica is
-// never the first to be tried after an outage.
+// never the first to be tried after an outage. The caller holds the lock.
+func (l *lane) next() *replica {
+	best := l.replicas[max(slices.IndexFunc(l.replicas, (*replica).healthy), 0)]
+	if l.writer.healthy() && l.writer.Rank(l.Datacenter) == best.Rank(l.Datacenter) {
+		return l.writer
+	}
+	return best
+}
+
+// choose makes the next replica the writer.
 func (l *lane) choose() *replica {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	best := l.replicas[max(slices.IndexFunc(l.replicas, (*replica).healthy), 0)]
-	if best == l.writer || l.writer.healthy() && l.writer.Rank(l.Datacenter) == best.Rank(l.Datacenter) {
-		return l.writer
+	best := l.next()
+	if best == l.writer {
+		return best
 	}
 	l.Log.Info("changing the write replica", "from", l.writer.Address, "to", best.Address, "role", best.Role)
 	l.writer.disconnect() // its buffers are as large as a block
@@ -110,7 +119,7 @@ func (l *lane) callFailed(ctx context.Context, r *replica, err error) (probed bo
 	if ctx.Err() != nil {
 		return true
 	}
-	l.Metrics.failed(r.Address, class)
+	l.metrics.failed(r.Address, class)
 	if fault != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -129,26 +138,4 @@ func (l *lane) attemptFailed(ctx context.Context, r *replica, err error) {
 	if r.strikes++; r.strikes >= maxStrikes && len(l.replicas) > 1 {
 		r.fault, r.benchedUntil = err, time.Now().Add(benchTime)
 	}
-}
-
-func (l *lane) problem() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stalled != nil {
-		return l.stalled.Error()
-	}
-	return l.waiter.Problem()
-}
-
-func (l *lane) status() []ReplicaStatus {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	statuses := make([]ReplicaStatus, len(l.replicas))
-	for i, r := range l.replicas {
-		statuses[i] = ReplicaStatus{Address: r.Address, Role: r.Role, Datacenter: r.Datacenter, Writer: r == l.writer, Healthy: r.healthy()}
-		if !r.healthy() {
-			statuses[i].Fault = fmt.Sprint(r.fault)
-		}
-	}
-	return statuses
 }

@@ -56,6 +56,7 @@ type Options struct {
 // Shard writes one block at a time. Any goroutine may call Status.
 type Shard struct {
 	options Options
+	metrics shardMetrics
 	// A block must pass through every lane, by way of any one of its replicas.
 	lanes []*lane
 
@@ -79,14 +80,13 @@ type Progress struct {
 // NewShard connects when it first has to. The caller must Close the shard.
 func NewShard(o Options) *Shard {
 	o.Log = o.Log.With("shard", o.Shard.Number)
-	o.Metrics = o.Metrics.forShard(o.Shard.Number)
-	s := &Shard{options: o}
+	s := &Shard{options: o, metrics: o.Metrics.forShard(o.Shard)}
 	replicas := o.Shard.Preferred(o.Datacenter)
 	if o.Replicated {
-		s.lanes = []*lane{newLane(&s.options, replicas)}
+		s.lanes = []*lane{s.newLane(replicas)}
 	} else {
 		for i := range replicas {
-			s.lanes = append(s.lanes, newLane(&s.options, replicas[i:i+1]))
+			s.lanes = append(s.lanes, s.newLane(replicas[i:i+1]))
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -101,6 +101,7 @@ func NewShard(o Options) *Shard {
 func (s *Shard) Close() {
 	s.stop()
 	s.probers.Wait()
+	s.metrics.close()
 	for _, lane := range s.lanes {
 		for _, replica := range lane.replicas {
 			replica.disconnect()
@@ -156,7 +157,7 @@ func (s *Shard) Write(ctx context.Context, block *Block) error {
 	for _, ack := range acks {
 		total.copies += ack.copies
 	}
-	s.options.Metrics.acknowledged(total.copies)
+	s.metrics.acknowledged(total.copies)
 	s.update(func(p *Progress) {
 		switch {
 		case total.degraded == p.Degraded:
@@ -175,40 +176,4 @@ func (s *Shard) update(change func(*Progress)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.progress)
-}
-
-// Status is a shard's state for people.
-type Status struct {
-	Shard  int    `json:"shard"`
-	Weight uint32 `json:"weight"`
-	Progress
-	// Waiting says what keeps the current block from being acknowledged.
-	Waiting  string          `json:"waiting,omitempty"`
-	Replicas []ReplicaStatus `json:"replicas"`
-}
-
-// ReplicaStatus is a replica's state as chute last saw it.
-type ReplicaStatus struct {
-	Address    string        `json:"address"`
-	Role       topology.Role `json:"role"`
-	Datacenter string        `json:"datacenter,omitempty"`
-	// Writer is true for the replica that takes the inserts now.
-	Writer  bool   `json:"writer"`
-	Healthy bool   `json:"healthy"`
-	Fault   string `json:"fault,omitempty"`
-}
-
-// Status lists the replicas best first.
-func (s *Shard) Status() Status {
-	status := Status{Shard: s.options.Shard.Number, Weight: s.options.Shard.Weight}
-	s.update(func(p *Progress) { status.Progress = *p })
-	for _, lane := range slices.Backward(s.lanes) {
-		if problem := lane.problem(); problem != "" {
-			status.Waiting = problem
-		}
-	}
-	for _, lane := range s.lanes {
-		status.Replicas = append(status.Replicas, lane.status()...)
-	}
-	return status
 }

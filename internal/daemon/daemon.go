@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -28,20 +29,18 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Status is the document at /status.
-type Status struct {
-	Version string `json:"version"`
-	// ReloadError says why the file, as it is now, is not in force.
-	ReloadError string           `json:"reload_error,omitempty"`
-	Pipelines   []PipelineStatus `json:"pipelines"`
-}
-
 type daemon struct {
 	Options
 	registry *prometheus.Registry
 	reloads  *reloadMetrics
 	// ended wakes the main loop when a runner returns.
 	ended chan struct{}
+
+	startedAt time.Time
+	observers observers
+	systemd   *notifier
+	// wasReady stays true through an outage.
+	wasReady, draining atomic.Bool
 
 	// Only the main loop changes these.
 	mu          sync.Mutex
@@ -58,13 +57,17 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	applyMemoryLimit(cfg)
-	d := &daemon{Options: o, cfg: cfg, registry: prometheus.NewRegistry(), ended: make(chan struct{}, 1)}
-	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	d := &daemon{Options: o, cfg: cfg, registry: prometheus.NewRegistry(), ended: make(chan struct{}, 1), startedAt: time.Now(), systemd: &notifier{log: o.Log}}
+	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStatusCollector(d.status))
 	d.reloads = newReloadMetrics(d.registry)
 	for i := range cfg.Pipelines {
 		d.runners = append(d.runners, d.newRunner(Pipeline{cfg, &cfg.Pipelines[i]}))
 	}
-	stopAdmin, err := admin.Serve(cfg.Admin.Listen, prometheus.GathererFunc(d.gather), func() any { return d.status() })
+	stopAdmin, err := admin.Serve(admin.Options{
+		Listen: cfg.Admin.Listen, Pprof: cfg.Admin.Pprof, Metrics: prometheus.GathererFunc(d.gather),
+		Status: func() any { return d.status() }, History: func() any { return d.observers.history() },
+		Ready: func() error { return d.readiness(d.pipelineStatuses()) },
+	})
 	if err != nil {
 		return err
 	}
@@ -74,16 +77,38 @@ func Run(ctx context.Context, o Options) error {
 	for _, r := range d.runners {
 		r.start(ctx, nil)
 	}
+	d.systemd.ready()
+	defer d.watchItself(ctx)()
 	d.supervise(ctx)
 	if ctx.Err() != nil {
 		o.Log.Info("draining", "timeout", d.cfg.DrainTimeout)
 	}
+	d.announceDrain()
 	drain(d.runners, d.cfg.DrainTimeout)
 	var faults []error
 	for _, r := range d.runners {
 		faults = append(faults, r.result())
 	}
 	return errors.Join(faults...)
+}
+
+// watchItself runs beside the main loop, which a reload or a drain may keep busy, until stop is called.
+func (d *daemon) watchItself(ctx context.Context) (stop func()) {
+	stopAnnouncing := context.AfterFunc(ctx, d.announceDrain)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var watchers sync.WaitGroup
+	watchers.Go(func() { d.observe(ctx) })
+	watchers.Go(func() { d.systemd.keepInformed(ctx, d.pipelineStatuses) })
+	return func() {
+		stopAnnouncing()
+		cancel()
+		watchers.Wait()
+	}
+}
+
+func (d *daemon) announceDrain() {
+	d.draining.Store(true)
+	d.systemd.stopping(d.inForce().DrainTimeout)
 }
 
 // supervise reloads until ctx ends or no pipeline is left.
@@ -100,8 +125,10 @@ func (d *daemon) supervise(ctx context.Context) {
 				return
 			}
 		case <-d.Reload:
+			d.systemd.reloading(d.cfg.DrainTimeout)
 			file.load()
 			d.reload(ctx, &file)
+			d.systemd.ready()
 		case <-poll.C:
 			if file.due(d.cfg) {
 				d.reload(ctx, &file)
@@ -118,13 +145,10 @@ func (d *daemon) snapshot() ([]*runner, string) {
 	return d.runners, d.reloadError
 }
 
-func (d *daemon) status() Status {
-	runners, reloadError := d.snapshot()
-	status := Status{Version: d.Version, ReloadError: reloadError}
-	for _, r := range runners {
-		status.Pipelines = append(status.Pipelines, r.status())
-	}
-	return status
+func (d *daemon) inForce() *config.Config {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.cfg
 }
 
 // gather includes each runner's own registry, so that a pipeline's metrics end with it.

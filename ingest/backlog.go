@@ -1,0 +1,139 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/chute-ingest/chute/ingest/kafka"
+)
+
+const (
+	// assignmentLife is how long after its last term a pipeline takes its partitions for its own.
+	assignmentLife = 30 * time.Second
+	// Records that a term has not read for this long are looked up for their age.
+	unreadFor = 3 * time.Second
+	// A look-up costs a fetch, so a round makes only a few.
+	lookUpsInRound = 4
+	lookUpBudget   = 64 << 10
+)
+
+// Backlog tells, from Kafka alone, the lag of a pipeline that does not run. It
+// joins no group. Its zero value is ready, for any goroutine.
+type Backlog struct{ progress progress }
+
+// Measure asks o.Broker about all the partitions of o.Topics.
+func (b *Backlog) Measure(ctx context.Context, o Options) error {
+	if err := b.progress.survey(ctx, &o); err != nil {
+		return err
+	}
+	return b.progress.lookUpDates(ctx, o.Broker)
+}
+
+// Lag does no I/O.
+func (b *Backlog) Lag() LagStatus { return b.progress.lag() }
+
+// MeasureLag finds out what a pipeline that is held up does not learn by itself:
+// the offsets while no term lasts, and the age of records that it has not read.
+// Call it every few seconds; it asks nothing of Kafka while records flow.
+func (p *Pipeline) MeasureLag(ctx context.Context) error {
+	if p.progress.needsSurvey(p.termWaiter.Cause() != nil) {
+		if err := p.progress.survey(ctx, &p.options); err != nil {
+			return err
+		}
+	}
+	return p.progress.lookUpDates(ctx, p.options.Broker)
+}
+
+// needsSurvey is true when no term lasts long enough to measure the lag.
+func (p *progress) needsSurvey(termsFail bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return (termsFail || !p.inTerm) && time.Since(p.measuredAt) > watchInterval
+}
+
+// survey measures the partitions of the last term or, if that is long ago, all of them.
+func (p *progress) survey(ctx context.Context, o *Options) error {
+	p.mu.Lock()
+	partitions, committedAt := kafka.Sorted(p.partitions), p.committedAt
+	p.mu.Unlock()
+	if time.Since(committedAt) > assignmentLife {
+		topics, err := o.Broker.Topics(ctx, o.Topics)
+		if err != nil {
+			return err
+		}
+		partitions = nil
+		for name, topic := range topics {
+			for number := range topic.Partitions {
+				partitions = append(partitions, kafka.Partition{Topic: name, Number: number})
+			}
+		}
+	}
+	offsets, err := o.Broker.Offsets(ctx)
+	if err != nil {
+		return err
+	}
+	bounds, err := o.Broker.Bounds(ctx, partitions)
+	if err != nil {
+		return err
+	}
+	positions := map[kafka.Partition]kafka.Position{}
+	for _, partition := range partitions {
+		if committed, found := offsets[partition]; found {
+			positions[partition] = committed.Position
+		} else if o.InitialOffset == (InitialOffset{}) || o.InitialOffset.Edge == Earliest {
+			positions[partition] = kafka.Position{Offset: bounds[partition].Start}
+		}
+	}
+	p.mu.Lock()
+	// A term knows better. Offsets that move without one are another member's work.
+	if !p.inTerm && p.committedAt.Equal(committedAt) && p.setPositions(positions) {
+		p.openSince = time.Time{}
+	}
+	p.mu.Unlock()
+	p.measured(bounds)
+	return nil
+}
+
+// undated is a partition whose oldest uncommitted record is of unknown age.
+type undated struct {
+	kafka.Partition
+	partitionProgress
+}
+
+// undatedPartitions returns those that have been behind the longest.
+func (p *progress) undatedPartitions() []undated {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var found []undated
+	for partition, own := range p.partitions {
+		if _, known := own.dateOf(own.committed); !known && !own.behindSince.IsZero() && (!p.inTerm || time.Since(own.behindSince) >= unreadFor) {
+			found = append(found, undated{partition, *own})
+		}
+	}
+	slices.SortFunc(found, func(a, b undated) int { return a.behindSince.Compare(b.behindSince) })
+	return found[:min(len(found), lookUpsInRound)]
+}
+
+func (p *progress) lookUpDates(ctx context.Context, broker Broker) error {
+	for _, u := range p.undatedPartitions() {
+		topics, err := broker.Topics(ctx, []string{u.Topic})
+		if err != nil {
+			return err
+		}
+		records, _, err := broker.Fetch(ctx, u.Partition, topics[u.Topic].ID, max(u.committed, u.start), lookUpBudget)
+		if err != nil {
+			return err
+		}
+		timestamp := u.behindSince // for a stretch of markers and aborted records
+		if len(records) > 0 {
+			timestamp = records[0].Timestamp
+		}
+		p.mu.Lock()
+		if own := p.partitions[u.Partition]; own != nil && own.committed == u.committed {
+			own.addDate(u.committed, timestamp)
+		}
+		p.mu.Unlock()
+	}
+	return nil
+}

@@ -13,6 +13,7 @@ kafka:
     - kafka-1.dc2.example.com:9092
     - kafka-1.dc3.example.com:9092
   instance_id: ${DATACENTER}-${POD_NAME} # each data centre has a chute-0
+  # rack: ${DATACENTER} # reads from nearby followers, if broker.rack has the same names
 
 clickhouse:
   addresses:

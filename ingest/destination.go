@@ -10,6 +10,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/plan"
+	"github.com/chute-ingest/chute/internal/registry"
 )
 
 // redirectGrace is how long a batch gets to finish before a new destination
@@ -31,7 +32,9 @@ type Destination struct {
 	// CheckColumns, if set, fails if a column that Plan fills has been modified or dropped.
 	// With strict it also fails if one has been added, or if that cannot be told.
 	CheckColumns func(ctx context.Context, strict bool) error
-	Limits       Limits
+	// Registry is where Plan finds the records' schemas, or nil.
+	Registry *registry.Client
+	Limits   Limits
 }
 
 // Limits end a batch, and bound the memory.

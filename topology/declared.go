@@ -13,7 +13,9 @@ func (o Options) Declared(name string) (Cluster, error) {
 		}
 		listed.Shards = append(listed.Shards, shard)
 	}
-	return o.Apply(listed)
+	cluster, err := o.Apply(listed)
+	cluster.Secure = o.Secure
+	return cluster, err
 }
 
 // Macros returns the node's macros. The caller owns the result.

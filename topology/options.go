@@ -19,6 +19,10 @@ type Options struct {
 	Hosts []HostRule
 	// Shards spells the cluster out, in its order. It is checked against the cluster.
 	Shards []ShardSpec
+	// Secure says that nodes are dialled with TLS.
+	Secure bool
+	// Ports applies to the replicas that the cluster lists, not to those of Shards.
+	Ports PortRule
 }
 
 // HostRule overrides the fields that it sets for the replicas that it matches.
@@ -28,7 +32,8 @@ type HostRule struct {
 	Match      string
 	Datacenter string
 	Role       Role
-	Address    string // without a port, the listed port is kept
+	Address    string // without a port, it replaces the host alone
+	TLSName    string
 }
 
 // ShardSpec is a shard as the operator wrote it down.
@@ -42,6 +47,7 @@ type ReplicaSpec struct {
 	Address    string // host:port
 	Datacenter string
 	Role       Role // empty follows ReadWriteMod
+	TLSName    string
 }
 
 // Apply returns the listed cluster with addresses, roles and data centres
@@ -87,6 +93,9 @@ func (o Options) Standalone(addresses []string) Cluster {
 		if !ok {
 			replica = Replica{Host: address}
 			o.complete(&replica, i)
+			if rule, found := o.ruleLeadingTo(address); found {
+				replica.TLSName = rule.TLSName
+			}
 		}
 		// The operator gave this address to be dialled, so no rule rewrites it.
 		replica.Address = address
@@ -98,7 +107,7 @@ func (o Options) Standalone(addresses []string) Cluster {
 func (s ShardSpec) replicas() []Replica {
 	replicas := make([]Replica, len(s.Replicas))
 	for i, r := range s.Replicas {
-		replicas[i] = Replica{Host: r.Address, Datacenter: r.Datacenter, Role: r.Role}
+		replicas[i] = Replica{Host: r.Address, Datacenter: r.Datacenter, Role: r.Role, TLSName: r.TLSName}
 	}
 	return replicas
 }
@@ -115,9 +124,14 @@ func (o Options) complete(r *Replica, index int) {
 	}
 	r.Role = cmp.Or(r.Role, rule.Role, byPosition)
 	r.Datacenter = cmp.Or(r.Datacenter, rule.Datacenter)
-	r.Address = cmp.Or(rule.Address, r.Host)
+	r.TLSName = cmp.Or(r.TLSName, rule.TLSName)
+	usual := r.Host
+	if len(o.Shards) == 0 {
+		usual = o.Ports.apply(r.Host)
+	}
+	r.Address = cmp.Or(rule.Address, usual)
 	if _, _, err := net.SplitHostPort(r.Address); err != nil {
-		_, port, _ := net.SplitHostPort(r.Host)
+		_, port, _ := net.SplitHostPort(usual)
 		r.Address = net.JoinHostPort(r.Address, port)
 	}
 }
@@ -140,6 +154,11 @@ func (o Options) checkShards(listed Cluster) error {
 			listed.Name, len(listed.Shards), len(o.Shards))
 	}
 	shardOf := listed.shardsByHost()
+	for host, number := range listed.shardsByHost() {
+		if o.Ports.From != "" { // a rule for any port may lead several nodes to one address
+			shardOf[o.Ports.apply(host)] = number
+		}
+	}
 	for i, spec := range o.Shards {
 		shard := listed.Shards[i]
 		if spec.Weight != nil && *spec.Weight != shard.Weight {

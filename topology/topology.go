@@ -23,6 +23,7 @@ type Replica struct {
 	Host       string // host:port as the cluster lists it
 	Datacenter string // empty when unknown
 	Role       Role
+	TLSName    string // what its certificate must hold, if not the host of Address
 }
 
 // Shard is a set of nodes that hold the same rows.
@@ -39,6 +40,8 @@ type Shard struct {
 type Cluster struct {
 	Name   string
 	Shards []Shard
+	// Secure says that the port of every Host is known to speak TLS.
+	Secure bool
 }
 
 // Querier is a connection to one node. Every result column is a String, and

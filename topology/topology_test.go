@@ -36,7 +36,7 @@ func assertPrints(t *testing.T, got any, want string) {
 
 func TestPreferenceGoesByRoleThenDatacenterThenPosition(t *testing.T) {
 	shard := Shard{Replicas: []Replica{
-		{"a", "", "far", Read}, {"b", "", "here", Read}, {"c", "", "far", Write}, {"d", "", "", Write}, {"e", "", "here", Write},
+		{"a", "", "far", Read, ""}, {"b", "", "here", Read, ""}, {"c", "", "far", Write, ""}, {"d", "", "", Write, ""}, {"e", "", "here", Write, ""},
 	}}
 	for _, c := range [][2]string{{"here", "ecdba"}, {"", "cdeab"}, {"unknown", "cdeab"}} {
 		order := ""
@@ -52,8 +52,8 @@ func TestOptionsFillInReplicas(t *testing.T) {
 		options Options
 		want    string
 	}{
-		{Options{}, "[{A.dc1:1 A.dc1:1  write} {b.dc2:2 b.dc2:2  write} {[::1]:3 [::1]:3  write}]"},
-		{Options{ReadWriteMod: 2}, "[{A.dc1:1 A.dc1:1  write} {b.dc2:2 b.dc2:2  read} {[::1]:3 [::1]:3  write}]"},
+		{Options{}, "[{A.dc1:1 A.dc1:1  write } {b.dc2:2 b.dc2:2  write } {[::1]:3 [::1]:3  write }]"},
+		{Options{ReadWriteMod: 2}, "[{A.dc1:1 A.dc1:1  write } {b.dc2:2 b.dc2:2  read } {[::1]:3 [::1]:3  write }]"},
 		{
 			Options{ReadWriteMod: 3, Hosts: []HostRule{
 				{Match: "a.DC1", Address: "::2"},
@@ -61,11 +61,11 @@ func TestOptionsFillInReplicas(t *testing.T) {
 				{Match: "[::1]:3", Datacenter: "six"},
 				{Match: "*", Datacenter: "never"},
 			}},
-			"[{[::2]:1 A.dc1:1  write} {nat:7 b.dc2:2 dc2 write} {[::1]:3 [::1]:3 six read}]",
+			"[{[::2]:1 A.dc1:1  write } {nat:7 b.dc2:2 dc2 write } {[::1]:3 [::1]:3 six read }]",
 		},
 		{
-			Options{ReadWriteMod: 2, Shards: []ShardSpec{{Replicas: []ReplicaSpec{{"b.dc2:2", "x", Read}, {Address: "nat:7"}}}}},
-			"[{b.dc2:2 b.dc2:2 x read} {nat:7 nat:7  read}]",
+			Options{ReadWriteMod: 2, Shards: []ShardSpec{{Replicas: []ReplicaSpec{{"b.dc2:2", "x", Read, ""}, {Address: "nat:7"}}}}},
+			"[{b.dc2:2 b.dc2:2 x read } {nat:7 nat:7  read }]",
 		},
 	} {
 		listed := listing("A.dc1:1 b.dc2:2 [::1]:3")
@@ -74,7 +74,7 @@ func TestOptionsFillInReplicas(t *testing.T) {
 			t.Fatal(err)
 		}
 		assertPrints(t, cluster.Shards[0].Replicas, c.want)
-		assertPrints(t, listed.Shards[0].Replicas[0], "{ A.dc1:1  }")
+		assertPrints(t, listed.Shards[0].Replicas[0], "{ A.dc1:1   }")
 	}
 }
 
@@ -95,10 +95,10 @@ func TestOptionsThatDoNotFitAreRefused(t *testing.T) {
 }
 
 func TestStandaloneNodesKeepTheirAddressesAndBorrowRoles(t *testing.T) {
-	written := Options{Shards: []ShardSpec{{Replicas: []ReplicaSpec{{"b:1", "x", Read}}}}}
+	written := Options{Shards: []ShardSpec{{Replicas: []ReplicaSpec{{"b:1", "x", Read, ""}}}}}
 	overlay := Options{Hosts: []HostRule{{Match: "b", Datacenter: "x", Role: Read, Address: "nat"}}}
 	for _, options := range []Options{written, overlay} {
-		assertPrints(t, options.Standalone([]string{"a:1", "b:1"}).Shards[0].Replicas, "[{a:1 a:1  write} {b:1 b:1 x read}]")
+		assertPrints(t, options.Standalone([]string{"a:1", "b:1"}).Shards[0].Replicas, "[{a:1 a:1  write } {b:1 b:1 x read }]")
 	}
 }
 

@@ -20,8 +20,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// requestTimeout bounds a request with its retries, so that a fault is reported while it lasts.
-const requestTimeout = 10 * time.Second
+const (
+	// requestTimeout bounds a request with its retries, so that a fault is reported while it lasts.
+	requestTimeout = 10 * time.Second
+	// dialTimeout bounds a connection or the search for a token. It is shorter, so that the request names the cause.
+	dialTimeout = 8 * time.Second
+	// followerTime bounds how long a follower that has fallen out of sync can hold up a reader.
+	followerTime = 30 * time.Second
+)
 
 // Options says which brokers, group and topics a pipeline uses.
 type Options struct {
@@ -31,6 +37,10 @@ type Options struct {
 	// InstanceID, if set, makes the membership static.
 	InstanceID     string
 	SessionTimeout time.Duration
+	// Rack, if set, lets brokers send a Reader to a follower nearby. Replays and
+	// all questions about offsets still go to the leader.
+	Rack     string
+	Security Security
 }
 
 // Client may be used by several goroutines at once.
@@ -39,12 +49,16 @@ type Client struct {
 	requests *kgo.Client
 	admin    *kadm.Client
 	// label is that of the last Join.
-	label atomic.Pointer[string]
+	label       atomic.Pointer[string]
+	credentials atomic.Pointer[credentials]
 }
 
 // New does not connect yet.
 func New(o Options) (*Client, error) {
 	c := &Client{options: o}
+	if err := c.Rotate(o.Security); err != nil {
+		return nil, err
+	}
 	requests, err := c.newClient(append(producerOptions(), kgo.RetryTimeoutFn(func(key int16) time.Duration {
 		if key == kmsg.OffsetCommit.Int16() {
 			// No resend: the first copy could arrive late and overwrite a newer intent.
@@ -63,16 +77,18 @@ func New(o Options) (*Client, error) {
 func (c *Client) Close() { c.requests.Close() }
 
 func (c *Client) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.options.Brokers...),
 		kgo.ClientID("chute"),
 		kgo.DisableClientMetrics(),
+		kgo.Rack(c.options.Rack),
+		kgo.RecheckPreferredReplicaInterval(followerTime),
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(30 * time.Second),
 		kgo.RetryBackoffFn(func(failures int) time.Duration {
 			return min(50*time.Millisecond<<min(failures, 5), time.Second)
 		}),
-	}, extra...)...)
+	}, c.securityOptions(), extra)...)
 }
 
 // Partition names a partition.

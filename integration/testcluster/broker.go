@@ -33,6 +33,8 @@ type BrokerOptions struct {
 	Proxied bool              // advertise the broker through a proxy
 	Config  map[string]string // more broker properties
 	Kfake   []kfake.Opt       // more options, for Kfake only
+	// Security, for ApacheKafka only, adds the listener of SecureAddress.
+	Security *BrokerSecurity
 }
 
 // Broker is a Kafka cluster of one node, whose data is on disk.
@@ -42,6 +44,7 @@ type Broker struct {
 
 	backend          brokerBackend
 	port, listedPort int
+	securePort       int
 }
 
 type brokerBackend interface {
@@ -94,6 +97,9 @@ func (b *Broker) prepare(ctx context.Context, site *site, o BrokerOptions) (err 
 
 // Address is what the broker advertises: the proxy's address if there is one.
 func (b *Broker) Address() string { return address(b.listedPort) }
+
+// SecureAddress is the listener of BrokerOptions.Security. Address stays open to anyone, as a superuser.
+func (b *Broker) SecureAddress() string { return address(b.securePort) }
 
 // Kill stops the broker. Apache Kafka gets SIGKILL; kfake saves its state first.
 func (b *Broker) Kill() { b.backend.Kill() }

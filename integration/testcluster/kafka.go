@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -32,8 +34,8 @@ const kafkaPOM = `<project>
 // its old session. That must still outlast a pause on a loaded machine.
 const kafkaProperties = `process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[3]s
-advertised.listeners=PLAINTEXT://%[2]s
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[3]s%[5]s
+advertised.listeners=PLAINTEXT://%[2]s%[5]s
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[3]s
 log.dirs=data
@@ -59,6 +61,25 @@ num.network.threads=2
 num.io.threads=4
 `
 
+// kafkaAddresses are a broker's listeners.
+type kafkaAddresses struct{ plain, advertised, controller, secure string }
+
+// kafkaConfig is the text of server.properties.
+func kafkaConfig(at kafkaAddresses, o BrokerOptions) string {
+	var secureListener string
+	more := map[string]string{}
+	if o.Security != nil {
+		secureListener, more = ",SASL_SSL://"+at.secure, o.Security.properties()
+	}
+	maps.Copy(more, o.Config)
+	var text strings.Builder
+	fmt.Fprintf(&text, kafkaProperties, at.plain, at.advertised, at.controller, minSessionTimeout.Milliseconds(), secureListener)
+	for _, name := range slices.Sorted(maps.Keys(more)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, strings.ReplaceAll(more[name], "\n", `\n`))
+	}
+	return text.String()
+}
+
 func newApacheKafka(ctx context.Context, b *Broker, site *site, o BrokerOptions) (*server, error) {
 	if err := requireJava(); err != nil {
 		return nil, err
@@ -68,15 +89,11 @@ func newApacheKafka(ctx context.Context, b *Broker, site *site, o BrokerOptions)
 		return nil, err
 	}
 	var controllerPort int
-	if err := site.reserve(&controllerPort); err != nil {
+	if err := site.reserve(&controllerPort, &b.securePort); err != nil {
 		return nil, err
 	}
-	var properties strings.Builder
-	fmt.Fprintf(&properties, kafkaProperties, address(b.port), b.Address(), address(controllerPort), minSessionTimeout.Milliseconds())
-	for name, value := range o.Config {
-		fmt.Fprintf(&properties, "%s=%s\n", name, value)
-	}
-	if err := site.write("server.properties", properties.String()); err != nil {
+	at := kafkaAddresses{plain: address(b.port), advertised: b.Address(), controller: address(controllerPort), secure: b.SecureAddress()}
+	if err := site.write("server.properties", kafkaConfig(at, o)); err != nil {
 		return nil, err
 	}
 

@@ -1,6 +1,7 @@
 package testcluster
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"runtime"
@@ -24,6 +25,26 @@ func (n *Node) raiseShield() error {
 	if err != nil {
 		return err
 	}
+	n.relayFrom(listener)
+	return nil
+}
+
+// ServeTLS gives the node a native port with TLS, which the embedded engine lacks,
+// and returns its address. The cluster definitions go on listing the plain port.
+func (n *Node) ServeTLS(config *tls.Config) (string, error) {
+	var port int
+	if err := n.reserve(&port); err != nil {
+		return "", err
+	}
+	listener, err := tls.Listen("tcp", net.JoinHostPort(n.host, strconv.Itoa(port)), config)
+	if err != nil {
+		return "", err
+	}
+	n.relayFrom(listener)
+	return listener.Addr().String(), nil
+}
+
+func (n *Node) relayFrom(listener net.Listener) {
 	n.releases = append(n.releases, func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -34,12 +55,14 @@ func (n *Node) raiseShield() error {
 			go relayGently(client, n.nativePort)
 		}
 	}()
-	return nil
 }
 
 // relayGently ends when the server closes its side.
 func relayGently(client net.Conn, port int) {
 	defer client.Close()
+	if secured, ok := client.(*tls.Conn); ok && secured.Handshake() != nil {
+		return
+	}
 	server, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.ParseIP(loopback), Port: port})
 	if err != nil {
 		return

@@ -3,7 +3,9 @@
 package chconn
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,13 +15,39 @@ import (
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/chute-ingest/chute/internal/secret"
+	"github.com/chute-ingest/chute/internal/tlsconn"
 )
 
 // Options says how to log in and talk to a node.
 type Options struct {
-	User, Password string
+	User     string
+	Password secret.Text
 	// Compression is none, lz4, zstd, or auto: LZ4 unless the node is on this host.
 	Compression string
+	// TLS is nil for plain text.
+	TLS *tlsconn.Options
+	// TLSNames holds, by address, the names to expect in place of TLS.ServerName.
+	TLSNames map[string]string
+}
+
+// WithTLSNames returns the options with more TLSNames, which win over the present ones.
+func (o Options) WithTLSNames(more map[string]string) Options {
+	names := map[string]string{}
+	maps.Copy(names, o.TLSNames)
+	maps.Copy(names, more)
+	o.TLSNames = names
+	return o
+}
+
+func (o Options) tlsConfig(address string) (*tls.Config, error) {
+	if o.TLS == nil {
+		return nil, nil
+	}
+	own := *o.TLS
+	own.ServerName = cmp.Or(o.TLSNames[address], own.ServerName)
+	return own.Config()
 }
 
 // Conn is for one goroutine at a time. After an error it is closed, since the
@@ -29,12 +57,16 @@ type Conn struct {
 	client *ch.Client
 }
 
-// Dial connects and logs in.
+// Dial connects and logs in. With TLS it never falls back to plain text.
 func Dial(ctx context.Context, address string, o Options) (*Conn, error) {
 	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{
 		Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3,
 	}}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
+	config, err := o.tlsConfig(address)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := tlsconn.Dial(ctx, dialer, address, config)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +74,15 @@ func Dial(ctx context.Context, address string, o Options) (*Conn, error) {
 	err = c.guard(ctx, func(ctx context.Context) (err error) {
 		c.client, err = ch.Connect(ctx, socket, ch.Options{
 			User:        o.User,
-			Password:    o.Password,
+			Password:    string(o.Password),
 			Database:    "system", // any user may enter it, and "default" may have been dropped
 			ClientName:  "chute",
 			Compression: compression(o.Compression, socket),
 			ReadTimeout: ch.NoTimeout,
 		})
+		if err != nil && o.TLS == nil { // guard drops this text from a server's error
+			return fmt.Errorf("%w; if this port expects TLS, set clickhouse.tls", err)
+		}
 		return err
 	})
 	if err != nil {

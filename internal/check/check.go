@@ -79,6 +79,8 @@ func (c *checker) run(ctx context.Context, sampleSize int) {
 	var group sync.WaitGroup
 	group.Go(func() { topics = c.checkKafka(ctx, sampleSize) })
 	c.resolve(ctx)
+	c.checkProtection()
+	c.checkRegistry(ctx)
 	if inspection, err := schema.Inspect(ctx, c.Discovery); err == nil { // Resolve has reported the same error
 		c.checkNodes(ctx, inspection)
 		c.checkStores(inspection)

@@ -2,12 +2,14 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest"
@@ -48,6 +50,9 @@ func (c *checker) checkKafka(ctx context.Context, sampleSize int) *topicSample {
 	source, err := c.openTopics(ctx, client)
 	if err != nil {
 		c.note(Fault, kafkaSubject, "%v", err)
+	}
+	if err == nil || errors.Is(err, kerr.TopicAuthorizationFailed) {
+		c.checkACLs(ctx, client)
 	}
 	if source == nil {
 		client.Close()

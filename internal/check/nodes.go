@@ -72,7 +72,7 @@ func (c *checker) probe(ctx context.Context, in *schema.Inspection, n *nodeState
 	if shard != nil && n.fault == nil {
 		n.active, n.fault = probeReplica(ctx, shard, n.Address)
 	}
-	session := &session{address: n.Address, login: c.Discovery.Connection}
+	session := &session{address: n.Address, login: in.Connection}
 	defer session.close()
 	err := c.readRights(ctx, session, in, n, cmp.Or(shard, &deliver.Options{}).Demands().Pinned)
 	n.fault = cmp.Or(n.fault, err)

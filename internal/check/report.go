@@ -42,7 +42,10 @@ const (
 type Subject string
 
 const (
+	securitySubject       Subject = "security"
 	kafkaSubject          Subject = "kafka"
+	aclsSubject           Subject = "acls"
+	registrySubject       Subject = "registry"
 	groupSubject          Subject = "group"
 	deadLettersSubject    Subject = "dead_letters"
 	replicasSubject       Subject = "replicas"
@@ -66,7 +69,8 @@ const (
 // rank puts a cause before what follows from it.
 func (s Subject) rank() int {
 	return slices.Index([]Subject{
-		kafkaSubject, groupSubject, deadLettersSubject, replicasSubject, grantsSubject, settingsSubject, tableSubject, paritySubject,
+		securitySubject, kafkaSubject, aclsSubject, groupSubject, deadLettersSubject, registrySubject,
+		replicasSubject, grantsSubject, settingsSubject, tableSubject, paritySubject,
 		fsyncSubject, viewsSubject, partsSubject, windowSubject, recordsSubject, fieldsSubject,
 		keySubject, timeOnlySubject, lowCardinalitySubject, hotValuesSubject, unevenSubject,
 	}, s)

@@ -37,7 +37,7 @@ func (c *checker) readRights(ctx context.Context, s *session, in *schema.Inspect
 	}
 	n.readOnly = chconn.Code(refusal) == int(proto.ErrReadonly) || len(rows) > 0 && rows[0][0] != "0"
 	if !n.readOnly {
-		n.missingGrants, err = n.lacking(ctx, s, c.neededGrants(in, n.Node))
+		n.missingGrants, err = n.lacking(ctx, s, c.neededGrants(in, n))
 	}
 	if !n.readOnly && err == nil && takesInserts(in, n.Node) {
 		if n.missingExtras, err = n.lacking(ctx, s, []grant{{"CREATE ARBITRARY TEMPORARY TABLE ON *.*"}, {"TABLE ENGINE ON Null"}}); err == nil {
@@ -54,11 +54,18 @@ func takesInserts(in *schema.Inspection, n schema.Node) bool {
 }
 
 // grant lists ways to hold one right, as written after GRANT. The first is the one to advise.
+// An empty one is known to be held.
 type grant []string
 
-func (c *checker) neededGrants(in *schema.Inspection, n schema.Node) []grant {
+func (c *checker) neededGrants(in *schema.Inspection, state *nodeState) []grant {
+	n := state.Node
 	show := func(t chconn.Table) grant { return grant{"SHOW TABLES, SHOW COLUMNS ON " + t.SQL()} }
-	system := func(name string) grant { return grant{"SELECT ON system." + name} }
+	system := func(name string) grant {
+		if c.target != nil && state.fault == nil {
+			return nil // the node has answered chute's queries, if only by grants on their columns
+		}
+		return grant{"SELECT ON system." + name}
+	}
 	grants := []grant{system("macros")}
 	if in.InCluster || in.Local.Name == "" {
 		grants = append(grants, system("clusters"))
@@ -74,7 +81,7 @@ func (c *checker) neededGrants(in *schema.Inspection, n schema.Node) []grant {
 		grants = append(grants, c.insertGrant(in.Local))
 	}
 	if n.HasViews {
-		grants = append(grants, grant{"SELECT ON " + in.Local.SQL()})
+		grants = append(grants, tableOrColumns("SELECT", in.Local, n.ViewInputs))
 	}
 	for _, store := range n.Stores {
 		if store.Replicated {
@@ -90,23 +97,33 @@ func (c *checker) neededGrants(in *schema.Inspection, n schema.Node) []grant {
 
 // insertGrant also accepts a grant on each column that can be sent.
 func (c *checker) insertGrant(local chconn.Table) grant {
-	g := grant{"INSERT ON " + local.SQL()}
-	if c.destination == nil {
-		return g
-	}
 	var columns []string
-	for _, column := range c.destination.Plan.Columns() {
-		if column.Kind != aliasKind {
-			columns = append(columns, chconn.Identifier(column.Name))
+	if c.destination != nil {
+		for _, column := range c.destination.Plan.Columns() {
+			if column.Kind != aliasKind {
+				columns = append(columns, column.Name)
+			}
 		}
 	}
-	return append(g, "INSERT("+strings.Join(columns, ", ")+") ON "+local.SQL())
+	return tableOrColumns("INSERT", local, columns)
+}
+
+func tableOrColumns(privilege string, table chconn.Table, columns []string) grant {
+	g := grant{privilege + " ON " + table.SQL()}
+	if len(columns) == 0 {
+		return g
+	}
+	quoted := make([]string, len(columns))
+	for i, name := range columns {
+		quoted[i] = chconn.Identifier(name)
+	}
+	return append(g, privilege+"("+strings.Join(quoted, ", ")+") ON "+table.SQL())
 }
 
 // lacking returns those of the grants that the user does not hold, once each.
 func (r *rights) lacking(ctx context.Context, s *session, needed []grant) (missing []string, _ error) {
 	for _, g := range needed {
-		held := slices.Contains(missing, g[0])
+		held := len(g) == 0 || slices.Contains(missing, g[0])
 		for _, way := range g {
 			if held {
 				break

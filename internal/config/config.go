@@ -7,6 +7,9 @@ import (
 	"crypto/sha256"
 	"time"
 
+	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/secret"
+	"github.com/chute-ingest/chute/internal/tlsconn"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -26,7 +29,7 @@ const (
 )
 
 // Config is a checked configuration with its defaults filled in.
-// It holds passwords, so it must not be logged.
+// It is plain data, files included, so a reload can compare two.
 type Config struct {
 	Datacenter     string
 	MemoryLimit    int64 // bytes
@@ -50,18 +53,25 @@ type Kafka struct {
 	Brokers        []string // host:port
 	SessionTimeout time.Duration
 	InstanceID     string // empty without static membership
+	Rack           string
+	Security       kafka.Security
 }
 
 // ClickHouse says how to reach the cluster.
 type ClickHouse struct {
 	Addresses   []string // host:port
 	User        string
-	Password    string // from password or password_file
-	Compression string // auto, none, lz4 or zstd
+	Password    secret.Text      // from password or password_file
+	Compression string           // auto, none, lz4 or zstd
+	TLS         *tlsconn.Options // nil for plain text
 }
 
 // SchemaRegistry says how to reach a Confluent-compatible registry. URL is empty without one.
-type SchemaRegistry struct{ URL, User, Password string }
+type SchemaRegistry struct {
+	URL, User string
+	Password  secret.Text
+	TLS       *tlsconn.Options
+}
 
 // Pipeline moves some topics into one table.
 type Pipeline struct {

@@ -2,28 +2,29 @@ package config
 
 import (
 	"crypto/sha256"
-	"errors"
-	"net/url"
 	"strings"
 )
 
 func readSchemaRegistry(v value) (r SchemaRegistry) {
 	given := v.read(keys{
-		"url":           func(v value) { r.URL = convert(v, checkURL) },
+		"url":           func(v value) { r.URL = convert(v, checkRegistryURLs) },
 		"user":          func(v value) { r.User = v.text() },
-		"password":      func(v value) { r.Password, _ = v.verbatim() },
+		"password":      func(v value) { r.Password = v.secret() },
 		"password_file": func(v value) { r.Password = convert(v, v.file.readSecret) },
+		tlsKey:          func(v value) { r.TLS = readTLS(v, nil) },
 	}, "url")
 	exclusive(given, "password", "password_file")
+	if r.URL != "" {
+		checkScheme(given, r.TLS != nil, strings.Split(r.URL, ",")...)
+	}
 	return r
 }
 
-func checkURL(text string) (string, error) {
-	switch parsed, err := url.Parse(text); {
-	case err != nil, parsed.Scheme != "http" && parsed.Scheme != "https", parsed.Host == "":
-		return "", errors.New("must be a URL such as http://registry:8081")
-	case parsed.User != nil:
-		return "", errors.New("may not hold a login, since errors quote it: use user and password")
+func checkRegistryURLs(text string) (string, error) {
+	for one := range strings.SplitSeq(text, ",") {
+		if err := checkURL(strings.TrimSpace(one), "http://registry:8081", "user and password"); err != nil {
+			return "", err
+		}
 	}
 	return text, nil
 }

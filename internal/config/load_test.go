@@ -128,7 +128,7 @@ func TestAVariableIsNeverSyntax(t *testing.T) {
 		secret := strings.Join(rapid.SliceOf(pieces).Draw(rt, "secret"), "")
 		t.Setenv("SECRET", secret)
 		c, err := parse("f", []byte(kafkaSection+pipeline+"clickhouse:\n  addresses: c\n  password: ${SECRET}|$${SECRET}|$SECRET"))
-		if want := secret + "|${SECRET}|$SECRET"; err != nil || c.ClickHouse.Password != want || c.ClickHouse.User != "default" {
+		if want := secret + "|${SECRET}|$SECRET"; err != nil || string(c.ClickHouse.Password) != want || c.ClickHouse.User != "default" {
 			rt.Fatalf("got %+v, %v", c, err)
 		}
 	})
@@ -148,7 +148,7 @@ func TestPasswordFileIsFoundBesideTheConfiguration(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	assertEqual(t, c.ClickHouse.Password, " pass word ")
+	assertEqual(t, string(c.ClickHouse.Password), " pass word ")
 }
 
 func TestEachFaultIsReportedOnceAtItsLine(t *testing.T) {
@@ -262,7 +262,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(everyKey)
 	f.Add(minimal + "topology: &a {shards: [{replicas: [{<<: {address: a}}]}]}")
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(text, "password_file") {
+		if strings.Contains(text, "_file") {
 			t.Skip("it would open a file that the input names")
 		}
 		c, err := parse("f", []byte(text))

@@ -80,6 +80,9 @@ func readPipeline(v value) placed {
 	if p.Name != "" && p.DeadLetterTopic == "" {
 		p.DeadLetterTopic = "chute." + p.Name + ".dead-letters"
 	}
+	if p.Group != "" && p.InitialOffset.Group == p.Group {
+		given["initial_offset"].fault("names the pipeline's own group, whose offsets it follows anyway: name the group to take over from, or set another `group`")
+	}
 	return placed{Pipeline: p, whole: v, given: given}
 }
 

@@ -29,7 +29,9 @@ func documentedDefaults(t *testing.T) map[string]string {
 	defaults := map[string]string{}
 	row := regexp.MustCompile("(?m)^\\| `([^`]+)` \\|([^|]*)\\|")
 	for _, cells := range row.FindAllStringSubmatch(readDoc(t, "configuration.md"), -1) {
-		defaults[cells[1]] = strings.TrimSpace(cells[2])
+		for _, section := range []string{"kafka", "clickhouse", "schema_registry", "kafka.sasl.oauth"} {
+			defaults[strings.Replace(cells[1], "<section>", section, 1)] = strings.TrimSpace(cells[2])
+		}
 	}
 	return defaults
 }
@@ -132,6 +134,8 @@ func TestExampleFilesLoadAndAreListed(t *testing.T) {
 	if len(paths) == 0 {
 		t.Fatal("no example files")
 	}
+	t.Setenv("KAFKA_PASSWORD", "x")
+	t.Setenv("REGISTRY_PASSWORD", "x")
 	for _, path := range paths {
 		if _, err := Load(path); err != nil {
 			t.Error(err)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/chute-ingest/chute/internal/secret"
 )
 
 var (
@@ -63,6 +65,30 @@ func (v value) verbatim() (text string, ok bool) {
 func (v value) optionalText() string {
 	text, _ := v.verbatim()
 	return strings.TrimSpace(text)
+}
+
+// secret keeps the spaces around a text, which may be empty.
+func (v value) secret() secret.Text {
+	text, _ := v.verbatim()
+	return secret.Text(text)
+}
+
+func (v value) filledSecret() secret.Text {
+	text, ok := v.verbatim()
+	if ok && text == "" {
+		v.fault("is empty")
+	}
+	return secret.Text(text)
+}
+
+// texts reads a mapping whose keys are the user's to choose.
+func (v value) texts() map[string]string {
+	entries, _ := v.entries()
+	texts := map[string]string{}
+	for _, e := range entries {
+		texts[e.name] = e.text()
+	}
+	return texts
 }
 
 // convert reads a scalar that may not be empty. The errors of from must not quote it.

@@ -1,23 +1,28 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"net"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/chute-ingest/chute/internal/secret"
 	"github.com/chute-ingest/chute/topology"
 )
 
 const (
 	leastMemory = 128 << 20
 
-	adminPort      = "9464"
-	kafkaPort      = "9092"
-	clickHousePort = "9000"
+	adminPort         = "9464"
+	kafkaPort         = "9092"
+	kafkaTLSPort      = "9093"
+	clickHousePort    = "9000"
+	clickHouseTLSPort = "9440"
 )
 
 func readConfig(v value) *Config {
@@ -28,7 +33,7 @@ func readConfig(v value) *Config {
 		Topology:     topology.Options{ReadWriteMod: 1},
 	}
 	var pipelines []placed
-	v.read(keys{
+	given := v.read(keys{
 		"datacenter":    func(v value) { c.Datacenter = v.optionalText() },
 		"memory_limit":  func(v value) { c.MemoryLimit = v.size(leastMemory) },
 		"drain_timeout": func(v value) { c.DrainTimeout = v.duration() },
@@ -39,17 +44,24 @@ func readConfig(v value) *Config {
 			})
 		},
 		"kafka":           func(v value) { c.Kafka = readKafka(v) },
-		"clickhouse":      func(v value) { c.ClickHouse = readClickHouse(v) },
-		"topology":        func(v value) { readTopology(v, &c.Topology) },
+		"clickhouse":      func(v value) { c.ClickHouse, c.Topology.Ports = readClickHouse(v) },
+		"topology":        later,
 		"schema_registry": func(v value) { c.SchemaRegistry = readSchemaRegistry(v) },
 		"pipelines":       func(v value) { pipelines = readPipelines(v) },
 	}, "kafka", "clickhouse", "pipelines")
+	c.Topology.Secure = c.ClickHouse.TLS != nil
+	if v, ok := given["topology"]; ok {
+		readTopology(v, &c.Topology)
+	}
 	for _, p := range pipelines {
 		checkFormat(p, c.SchemaRegistry.URL != "")
 		c.Pipelines = append(c.Pipelines, p.Pipeline)
 	}
 	return c
 }
+
+// later stands for the reader of a key that depends on others, and is read after them.
+func later(value) {}
 
 func parseListen(text string) (string, error) {
 	host, port, err := splitAddress(text, adminPort)
@@ -58,8 +70,11 @@ func parseListen(text string) (string, error) {
 
 func readKafka(v value) Kafka {
 	k := Kafka{SessionTimeout: 45 * time.Second}
-	v.read(keys{
-		"brokers":         func(v value) { k.Brokers = convertList(v, addressWithPort(kafkaPort)) },
+	given := v.read(keys{
+		"brokers":         later,
+		"sasl":            later,
+		tlsKey:            func(v value) { k.Security.TLS = readTLS(v, nil) },
+		"rack":            func(v value) { k.Rack = v.optionalText() },
 		"session_timeout": func(v value) { k.SessionTimeout = v.duration() },
 		"instance_id": func(v value) {
 			if text, ok := v.verbatim(); ok && text != "" {
@@ -67,26 +82,53 @@ func readKafka(v value) Kafka {
 			}
 		},
 	}, "brokers")
+	port := kafkaPort
+	if k.Security.TLS != nil {
+		port = kafkaTLSPort
+	}
+	if v, ok := given["brokers"]; ok {
+		k.Brokers = convertList(v, addressWithPort(port))
+	}
+	if v, ok := given["sasl"]; ok {
+		readSASL(v, &k.Security)
+	}
 	return k
 }
 
-func readClickHouse(v value) ClickHouse {
-	c := ClickHouse{User: "default", Compression: "auto"}
+func readClickHouse(v value) (c ClickHouse, ports topology.PortRule) {
+	c = ClickHouse{User: "default", Compression: "auto"}
 	given := v.read(keys{
-		"addresses":     func(v value) { c.Addresses = convertList(v, addressWithPort(clickHousePort)) },
+		"addresses":     later,
 		"user":          func(v value) { c.User = v.text() },
-		"password":      func(v value) { c.Password, _ = v.verbatim() },
+		"password":      func(v value) { c.Password = v.secret() },
 		"password_file": func(v value) { c.Password = convert(v, v.file.readSecret) },
 		"compression":   func(v value) { c.Compression = v.oneOf("auto", "none", "lz4", "zstd") },
+		tlsKey:          func(v value) { c.TLS = readTLS(v, keys{"port": func(v value) { ports.To = convert(v, parsePort) }}) },
 	}, "addresses")
 	exclusive(given, "password", "password_file")
-	return c
+	if v, ok := given["addresses"]; ok {
+		c.Addresses = convertList(v, addressWithPort(nodePort(c.TLS != nil, ports)))
+	}
+	// An address on the usual plain port shows that this cluster has TLS there.
+	onPlainPort := func(address string) bool { return strings.HasSuffix(address, ":"+clickHousePort) }
+	if c.TLS != nil && ports.To == "" && !slices.ContainsFunc(c.Addresses, onPlainPort) {
+		ports = topology.PortRule{From: clickHousePort, To: clickHouseTLSPort}
+	}
+	return c, ports
+}
+
+// nodePort is the port of a ClickHouse address that is written without one.
+func nodePort(secure bool, ports topology.PortRule) string {
+	if !secure {
+		return clickHousePort
+	}
+	return cmp.Or(ports.To, clickHouseTLSPort)
 }
 
 // readSecret drops the byte-order mark and line ends that editors add.
-func (f *file) readSecret(name string) (string, error) {
+func (f *file) readSecret(name string) (secret.Text, error) {
 	_, text, err := f.readBeside(name)
-	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
+	return secret.Text(strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")), err
 }
 
 // readBeside reads a file that the configuration names, relative to its own folder.
@@ -113,13 +155,13 @@ func readTopology(v value, o *topology.Options) {
 		"read_write_mod": func(v value) { o.ReadWriteMod = v.integer(1) },
 		"hosts": func(v value) {
 			for _, item := range v.items() {
-				o.Hosts = append(o.Hosts, readHostRule(item))
+				o.Hosts = append(o.Hosts, readHostRule(item, o))
 			}
 		},
 		"shards": func(v value) {
 			addresses := claims{}
 			for _, item := range v.items() {
-				o.Shards = append(o.Shards, readShard(item, addresses))
+				o.Shards = append(o.Shards, readShard(item, o, addresses))
 			}
 		},
 	})
@@ -128,12 +170,13 @@ func readTopology(v value, o *topology.Options) {
 	}
 }
 
-func readHostRule(v value) (rule topology.HostRule) {
+func readHostRule(v value, o *topology.Options) (rule topology.HostRule) {
 	v.read(keys{
 		"match":      func(v value) { rule.Match = convert(v, parsePattern) },
 		"datacenter": func(v value) { rule.Datacenter = v.text() },
 		"role":       func(v value) { rule.Role = v.role() },
 		"address":    func(v value) { rule.Address = convert(v, addressWithPort("")) },
+		"tls_name":   func(v value) { rule.TLSName = v.tlsName(o) },
 	}, "match")
 	return rule
 }
@@ -145,16 +188,23 @@ func parsePattern(text string) (string, error) {
 	return text, nil
 }
 
+func (v value) tlsName(o *topology.Options) string {
+	if !o.Secure {
+		v.fault("needs clickhouse.tls, without which the connection is plain text")
+	}
+	return convert(v, parseTLSName)
+}
+
 func (v value) role() topology.Role {
 	return topology.Role(v.oneOf(string(topology.Write), string(topology.Read)))
 }
 
-func readShard(v value, addresses claims) (shard topology.ShardSpec) {
+func readShard(v value, o *topology.Options, addresses claims) (shard topology.ShardSpec) {
 	v.read(keys{
 		"weight": func(v value) { shard.Weight = new(uint32(v.integer(0))) },
 		"replicas": func(v value) {
 			for _, item := range v.nonEmptyItems() {
-				replica := readReplica(item)
+				replica := readReplica(item, o)
 				addresses.claim(item, strings.ToLower(replica.Address), "has the address of the replica on line %d")
 				shard.Replicas = append(shard.Replicas, replica)
 			}
@@ -163,9 +213,10 @@ func readShard(v value, addresses claims) (shard topology.ShardSpec) {
 	return shard
 }
 
-func readReplica(v value) (replica topology.ReplicaSpec) {
+func readReplica(v value, o *topology.Options) (replica topology.ReplicaSpec) {
 	v.read(keys{
-		"address":    func(v value) { replica.Address = convert(v, addressWithPort(clickHousePort)) },
+		"address":    func(v value) { replica.Address = convert(v, addressWithPort(nodePort(o.Secure, o.Ports))) },
+		"tls_name":   func(v value) { replica.TLSName = v.tlsName(o) },
 		"datacenter": func(v value) { replica.Datacenter = v.text() },
 		"role":       func(v value) { replica.Role = v.role() },
 	}, "address")

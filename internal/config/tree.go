@@ -173,6 +173,8 @@ func (v value) read(readers keys, required ...string) map[string]value {
 			} else {
 				e.fault("unknown key; the keys here are %s", strings.Join(names, ", "))
 			}
+		case e.name == tlsKey && isNull(e.node): // to count it as not given would mean plain text
+			e.fault("has no value: write true or false, or the keys below it")
 		case !isNull(e.node):
 			given[e.name] = e.value
 			reader(e.value)

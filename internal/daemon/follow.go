@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
@@ -19,7 +20,7 @@ const (
 
 // follow keeps the pipeline in step with its tables and their replicas. It passes
 // on the topics that the pipeline should read.
-func (r *runner) follow(ctx context.Context, matched func(topics []string)) {
+func (r *runner) follow(ctx context.Context, broker *kafka.Client, matched func(topics []string)) {
 	for last := time.Now(); retry.Sleep(ctx, followIntervalWhileWaiting) == nil; {
 		if time.Since(last) < followInterval && r.status().State != Waiting {
 			continue
@@ -27,7 +28,7 @@ func (r *runner) follow(ctx context.Context, matched func(topics []string)) {
 		r.mu.Lock()
 		current := r.resolved
 		r.mu.Unlock()
-		if now, err := current.WithTopics(ctx); err == nil {
+		if now, err := current.withTopicsOf(ctx, broker); err == nil {
 			matched(now.Own.Topics)
 		}
 		r.refresh(ctx, current)

@@ -24,7 +24,7 @@ const (
 )
 
 // fileWatch loads the configuration again and again. Unlike file system events,
-// that sees through a ConfigMap's symlink swap and into password_file.
+// that sees through a ConfigMap's symlink swap and into the files of secrets and certificates.
 type fileWatch struct {
 	path string
 	cfg  *config.Config
@@ -135,10 +135,33 @@ func (r *Resolved) preflight(ctx context.Context, resend bool) error {
 	return errors.Join(ingest.Preflight(ctx, options, r.Destination, nil)...)
 }
 
+// tryNewLogins keeps a wrong secret from replacing one that works. Without it the fault
+// would show only at some later connection. Resolve has logged in to ClickHouse.
+func (r *Resolved) tryNewLogins(ctx context.Context, inForce *config.Config) error {
+	if schemas := r.Destination.Registry; schemas != nil && !reflect.DeepEqual(r.Config.SchemaRegistry, inForce.SchemaRegistry) {
+		if err := schemas.Probe(ctx); err != nil {
+			return err
+		}
+	}
+	if reflect.DeepEqual(r.Config.Kafka.Security, inForce.Kafka.Security) {
+		return nil
+	}
+	broker, err := kafka.New(r.Kafka())
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	_, err = broker.Topics(ctx, r.Own.Topics)
+	return err
+}
+
 // validate asks the servers about every pipeline, and changes nothing.
 func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, error) {
-	if cfg.Admin != d.cfg.Admin {
+	if cfg.Admin.Listen != d.cfg.Admin.Listen {
 		return nil, errors.New("admin.listen has changed, which takes a restart")
+	}
+	if cfg.Admin.Pprof != d.cfg.Admin.Pprof {
+		return nil, errors.New("admin.pprof has changed, which takes a restart")
 	}
 	changes, faults := make([]change, len(cfg.Pipelines)), make([]error, len(cfg.Pipelines))
 	var resolving sync.WaitGroup
@@ -152,6 +175,9 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 			var err error
 			if c.resolved, err = c.Resolve(ctx); err == nil && !c.keepsGroup() {
 				err = c.resolved.preflight(ctx, d.Resend)
+			}
+			if err == nil {
+				err = c.resolved.tryNewLogins(ctx, d.cfg)
 			}
 			// One broken pipeline must not freeze the configuration of all the others.
 			wasBroken := c.running != nil && !c.running.isMoving() && reflect.DeepEqual(c.running.configured().Own, c.Own)

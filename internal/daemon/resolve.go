@@ -48,16 +48,26 @@ func IsRefusal(err error) bool {
 	return own || ofSchema
 }
 
-// Connection says how to log in to the nodes.
+// Connection says how to log in at the configured addresses.
 func (p Pipeline) Connection() chconn.Options {
 	c := p.Config.ClickHouse
-	return chconn.Options{User: c.User, Password: c.Password, Compression: c.Compression}
+	return chconn.Options{User: c.User, Password: c.Password, Compression: c.Compression, TLS: c.TLS, TLSNames: p.Config.Topology.TLSNames(c.Addresses)}
+}
+
+// Connection says how to log in to any node of the cluster.
+func (r *Resolved) Connection() chconn.Options { return r.connectionTo(r.Target) }
+
+func (p Pipeline) connectionTo(target *schema.Target) chconn.Options {
+	return p.Connection().WithTLSNames(target.Cluster.TLSNames())
 }
 
 // Kafka says how to reach the pipeline's topics and group.
 func (p Pipeline) Kafka() kafka.Options {
 	k := p.Config.Kafka
-	return kafka.Options{Brokers: k.Brokers, Group: p.Own.Group, Topics: p.Own.Topics, InstanceID: k.InstanceID, SessionTimeout: k.SessionTimeout}
+	return kafka.Options{
+		Brokers: k.Brokers, Group: p.Own.Group, Topics: p.Own.Topics, InstanceID: k.InstanceID, SessionTimeout: k.SessionTimeout,
+		Rack: k.Rack, Security: k.Security,
+	}
 }
 
 // Resolve makes every check on ClickHouse that `chute run` makes at start. It writes nothing.
@@ -95,7 +105,7 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 	if err != nil {
 		return nil, refusal{err}
 	}
-	if err := p.verify(ctx, destination.Plan, target.Answered); err != nil {
+	if err := p.verify(ctx, destination.Plan, target); err != nil {
 		return nil, err
 	}
 	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
@@ -103,12 +113,12 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 
 // verify compares chute's evaluation of the key and the filter with this very
 // server's, and has it read the SQL mappings.
-func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, address string) error {
+func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, target *schema.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	conn, err := chconn.Dial(ctx, address, p.Connection())
+	conn, err := chconn.Dial(ctx, target.Answered, p.connectionTo(target))
 	if err != nil {
-		return fmt.Errorf("%s: %w", address, err)
+		return fmt.Errorf("%s: %w", target.Answered, err)
 	}
 	defer conn.Close()
 	var unanswered error
@@ -136,11 +146,15 @@ func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, address strin
 }
 
 func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error) {
-	mapping, err := p.mapping()
+	schemas, err := p.registry()
 	if err != nil {
 		return nil, err
 	}
-	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, CheckColumns: target.WatchColumns(p.Discovery()).Check}
+	mapping, err := p.mapping(schemas)
+	if err != nil {
+		return nil, err
+	}
+	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, Registry: schemas, CheckColumns: target.WatchColumns(p.Discovery()).Check}
 	if d.Plan, err = plan.Compile(target, mapping); err != nil {
 		return nil, err
 	}
@@ -152,7 +166,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 		if err := p.checkWindow(tables); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
 		}
-		nodes := deliver.ClickHouse{Connection: p.Connection(), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings, Window: tables.Window(p.Own.Batch.MaxWait)}
+		nodes := deliver.ClickHouse{Connection: p.connectionTo(target), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings, Window: tables.Window(p.Own.Batch.MaxWait)}
 		if tables.Replicated {
 			nodes.ReplicatedStores = tables.Stores
 		}
@@ -168,7 +182,7 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 func (r *Resolved) equivalent(other *Resolved) bool {
 	return sameTarget(r.Target, other.Target) && reflect.DeepEqual(r.Own, other.Own) && r.Destination.Limits == other.Destination.Limits &&
 		reflect.DeepEqual(r.Connection(), other.Connection()) && r.Config.Datacenter == other.Config.Datacenter &&
-		r.Config.SchemaRegistry == other.Config.SchemaRegistry
+		reflect.DeepEqual(r.Config.SchemaRegistry, other.Config.SchemaRegistry)
 }
 
 // sameTarget ignores what depends on the moment, or on which nodes answered.

@@ -39,6 +39,7 @@ type runner struct {
 	metrics  *prometheus.Registry
 	resolved *Resolved
 	pipeline *ingest.Pipeline
+	broker   *kafka.Client
 	// notice says how the cluster differs from what the pipeline goes by.
 	notice string
 	fault  error
@@ -130,7 +131,7 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Res
 	options := r.options(resolved.Pipeline)
 	options.Broker, options.Log, options.Registerer = broker, r.log, r.resetMetrics()
 	pipeline := ingest.New(options, resolved.Destination)
-	r.swap(pipeline, resolved)
+	r.swap(pipeline, broker, resolved)
 	r.logTarget("found the table", resolved)
 	defer context.AfterFunc(wanted, pipeline.Drain)()
 
@@ -138,7 +139,7 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Res
 	var follower sync.WaitGroup
 	topics := resolved.Own.Topics
 	follower.Go(func() {
-		r.follow(following, func(matched []string) {
+		r.follow(following, broker, func(matched []string) {
 			if !slices.Equal(matched, topics) {
 				r.log.Info("topics_pattern matches other topics", "topics", matched)
 				topics = matched
@@ -151,17 +152,17 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Res
 	follower.Wait()
 
 	// Only the topics change: shards and weights wait for a reload.
-	next := *r.swap(nil, nil)
+	next := *r.swap(nil, nil, nil)
 	next.Own = new(*next.Own)
 	next.Own.Topics = topics
 	return &next, err
 }
 
 // swap returns what the runner went by until now.
-func (r *runner) swap(pipeline *ingest.Pipeline, resolved *Resolved) (previous *Resolved) {
+func (r *runner) swap(pipeline *ingest.Pipeline, broker *kafka.Client, resolved *Resolved) (previous *Resolved) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	previous, r.pipeline, r.resolved = r.resolved, pipeline, resolved
+	previous, r.pipeline, r.broker, r.resolved = r.resolved, pipeline, broker, resolved
 	return previous
 }
 
@@ -198,8 +199,14 @@ func (r *runner) redirect(configured Pipeline, next *Resolved) (applied bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.pipeline == nil || r.fault != nil ||
-		!reflect.DeepEqual(r.options(r.resolved.Pipeline), r.options(next.Pipeline)) || !reflect.DeepEqual(r.resolved.Kafka(), next.Kafka()) {
+		!reflect.DeepEqual(r.options(r.resolved.Pipeline), r.options(next.Pipeline)) || !r.resolved.Kafka().CanRotateTo(next.Kafka()) {
 		return false
+	}
+	if security := next.Config.Kafka.Security; !reflect.DeepEqual(r.resolved.Config.Kafka.Security, security) {
+		if r.broker.Rotate(security) != nil {
+			return false // the new runner meets the same error, and reports it
+		}
+		r.log.Info("new connections to Kafka use the new credentials")
 	}
 	r.config, r.notice = configured, ""
 	r.adopt(next)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/decode/avrorow"
 	"github.com/chute-ingest/chute/ingest/decode/csvrow"
-	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/protorow"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/plan"
@@ -19,7 +18,7 @@ import (
 )
 
 // mapping says how the pipeline's records become rows.
-func (p Pipeline) mapping() (plan.Mapping, error) {
+func (p Pipeline) mapping(schemas *registry.Client) (plan.Mapping, error) {
 	own := p.Own
 	m := plan.Mapping{Root: own.Root, Filter: own.Filter, Columns: map[string]plan.Source{}, FormatName: own.Format, AtLeastOnce: own.Delivery == config.AtLeastOnce}
 	for name, source := range own.Columns {
@@ -35,23 +34,20 @@ func (p Pipeline) mapping() (plan.Mapping, error) {
 		m.Format, err = avrorow.FromFile(own.Schema.File)
 	case own.Schema.File != "":
 		m.Format, err = protorow.FromFile(own.Schema.File, own.Schema.Message)
+	case avro:
+		m.Format, err = avrorow.FromRegistry(schemas)
 	default:
-		m.Format, err = p.registryFormat()
+		m.Format, err = protorow.FromRegistry(schemas)
 	}
 	return m, err
 }
 
-func (p Pipeline) registryFormat() (format.Format, error) {
-	r := p.Config.SchemaRegistry
-	client, err := registry.New(registry.Options{URL: r.URL, User: r.User, Password: r.Password})
-	switch {
-	case err != nil:
-		return nil, err
-	case p.Own.Format == config.FormatAvro:
-		return avrorow.FromRegistry(client)
-	default:
-		return protorow.FromRegistry(client)
+// registry returns nil for a pipeline whose records name no schemas.
+func (p Pipeline) registry() (*registry.Client, error) {
+	if p.Own.Schema.File != "" || p.Own.Format != config.FormatAvro && p.Own.Format != config.FormatProtobuf {
+		return nil, nil
 	}
+	return registry.New(registry.Options(p.Config.SchemaRegistry))
 }
 
 // WithTopics returns the pipeline with the topics that its pattern matches now, if it has one.
@@ -59,15 +55,23 @@ func (p Pipeline) WithTopics(ctx context.Context) (Pipeline, error) {
 	if p.Own.TopicsPattern == "" {
 		return p, nil
 	}
-	pattern, err := regexp.Compile(p.Own.TopicsPattern)
-	if err != nil {
-		return p, refusal{err}
-	}
 	broker, err := kafka.New(p.Kafka())
 	if err != nil {
 		return p, refusal{err}
 	}
 	defer broker.Close()
+	return p.withTopicsOf(ctx, broker)
+}
+
+// withTopicsOf spares a caller that has a client a new login.
+func (p Pipeline) withTopicsOf(ctx context.Context, broker *kafka.Client) (Pipeline, error) {
+	if p.Own.TopicsPattern == "" {
+		return p, nil
+	}
+	pattern, err := regexp.Compile(p.Own.TopicsPattern)
+	if err != nil {
+		return p, refusal{err}
+	}
 	all, err := broker.Topics(ctx, nil)
 	if err != nil {
 		return p, err

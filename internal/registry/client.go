@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,12 +14,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/time/rate"
+
+	"github.com/chute-ingest/chute/internal/secret"
+	"github.com/chute-ingest/chute/internal/tlsconn"
 )
 
 const (
 	requestTimeout = 10 * time.Second
 	maxAnswer      = 16 << 20
 	maxReferences  = 1000
+	maxRedirects   = 10
 
 	// Ids that the registry does not know are asked for no faster than this.
 	missesPerSecond, missBurst = 100, 1000
@@ -27,7 +32,10 @@ const (
 // Options says where the registry is.
 type Options struct {
 	// URL may be several, with commas between them. A login in one stands in for User and Password.
-	URL, User, Password string
+	URL, User string
+	Password  secret.Text
+	// TLS is for https. Nil stands for the zero value.
+	TLS *tlsconn.Options
 }
 
 // Client asks one registry. Any number of goroutines may share it.
@@ -35,6 +43,8 @@ type Client struct {
 	api    *sr.Client
 	name   string // the URLs, without logins
 	misses *rate.Limiter
+	// Unverified says that any certificate is accepted.
+	Unverified bool
 }
 
 // New checks the options and makes no request. No error of the package holds the login.
@@ -49,31 +59,57 @@ func New(o Options) (*Client, error) {
 		if u.User != nil && o.User == "" {
 			o.User = u.User.Username()
 			if password, set := u.User.Password(); set {
-				o.Password = password
+				o.Password = secret.Text(password)
 			}
 		}
 		u.User = nil
 		urls = append(urls, u.String())
 	}
+	transport, err := tlsconn.Transport(o.TLS)
+	if err != nil {
+		return nil, err
+	}
 	options := []sr.ClientOpt{
 		sr.URLs(urls...), sr.UserAgent("chute"),
-		sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: boundedTransport{}}),
+		sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: boundedTransport{transport}, CheckRedirect: checkRedirect}),
 	}
 	if o.User != "" || o.Password != "" {
-		options = append(options, sr.BasicAuth(o.User, o.Password))
+		options = append(options, sr.BasicAuth(o.User, string(o.Password)))
 	}
 	api, err := sr.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, name: strings.Join(urls, ", "), misses: rate.NewLimiter(missesPerSecond, missBurst)}, nil
+	return &Client{
+		api: api, name: strings.Join(urls, ", "), misses: rate.NewLimiter(missesPerSecond, missBurst),
+		Unverified: o.TLS != nil && o.TLS.InsecureSkipVerify,
+	}, nil
+}
+
+// checkRedirect keeps the login inside TLS: Go sends it along to the same host under any scheme.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) >= maxRedirects || earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https" {
+		return errors.New("it redirects from https to http, or too often")
+	}
+	return nil
+}
+
+// Probe fails if the registry cannot be reached, or refuses the login.
+func (c *Client) Probe(ctx context.Context) error {
+	_, err := c.api.SupportedTypes(ctx)
+	// Not every registry has this page, or shows it to everyone.
+	if answer, ok := errors.AsType[*sr.ResponseError](err); err == nil ||
+		ok && answer.StatusCode != http.StatusUnauthorized && answer.StatusCode != http.StatusBadRequest {
+		return nil
+	}
+	return c.check(sr.Schema{}, err)
 }
 
 // boundedTransport keeps a wrong URL from filling the memory.
-type boundedTransport struct{}
+type boundedTransport struct{ *http.Transport }
 
-func (boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
+func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
 	if err == nil {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
 	}
@@ -148,10 +184,15 @@ func (c *Client) check(found sr.Schema, err error, notFound ...*sr.Error) error 
 			advice = "; check the user, the password and their right to read schemas"
 		case http.StatusNotFound:
 			advice = "; is the URL that of a schema registry?"
+		case http.StatusBadRequest:
+			advice = c.adviceOnScheme()
 		}
 		err = fmt.Errorf("it answered %d %s%s", answer.StatusCode, http.StatusText(answer.StatusCode), advice)
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
+		err = tlsconn.Explain(request.Err)
+		if failure, ok := errors.AsType[*net.OpError](err); !request.Timeout() && (!ok || failure.Op != "dial") {
+			err = fmt.Errorf("%w%s", err, c.adviceOnScheme())
+		}
 	} else if err == nil && found.Schema == "" {
 		err = errNoSchema
 	}
@@ -159,4 +200,12 @@ func (c *Client) check(found sr.Schema, err error, notFound ...*sr.Error) error 
 		return fmt.Errorf("schema registry %s: %w", c.name, err)
 	}
 	return nil
+}
+
+// adviceOnScheme is for the ways in which a TLS port turns away plain text.
+func (c *Client) adviceOnScheme() string {
+	if !strings.Contains(c.name, "http://") {
+		return ""
+	}
+	return "; if this port expects TLS, start the URL with https://"
 }

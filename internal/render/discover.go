@@ -47,6 +47,7 @@ func Discover(ctx context.Context, s Source, name, readName string) (*Layout, er
 	notes := []string{"only hosts, ports, weights and internal_replication are taken from the cluster: " +
 		"copy its secret, user, password, secure, priority and default_database, if it has any"}
 	macros := map[string]map[string]string{}
+	s.Connection = s.Connection.WithTLSNames(cluster.TLSNames())
 	views, faults = s.ask(ctx, addresses, name)
 	for i, view := range views {
 		if view == nil {

@@ -169,7 +169,7 @@ func (l *Layout) macros(host string) (string, error) {
 func (l *Layout) writeClusters(text *strings.Builder) {
 	fmt.Fprintf(text, "<clickhouse>\n  <remote_servers>\n    <%s>\n", l.Cluster.Name)
 	for _, shard := range l.Cluster.Shards {
-		writeShard(text, shard)
+		l.writeShard(text, shard)
 	}
 	fmt.Fprintf(text, "    </%s>\n    <!-- The same shards and weights, with the read replicas alone. For queries only. -->\n    <%s>\n", l.Cluster.Name, l.ReadName)
 	for _, shard := range l.Cluster.Shards {
@@ -178,16 +178,20 @@ func (l *Layout) writeClusters(text *strings.Builder) {
 		} else {
 			fmt.Fprintf(text, "      <!-- Shard %d has no read replica, so its write replicas answer. -->\n", shard.Number)
 		}
-		writeShard(text, shard)
+		l.writeShard(text, shard)
 	}
 	fmt.Fprintf(text, "    </%s>\n  </remote_servers>\n", l.ReadName)
 }
 
-func writeShard(text *strings.Builder, shard topology.Shard) {
+func (l *Layout) writeShard(text *strings.Builder, shard topology.Shard) {
+	secure := ""
+	if l.Cluster.Secure {
+		secure = "<secure>1</secure>"
+	}
 	fmt.Fprintf(text, "      <shard>\n        <weight>%d</weight>\n        <internal_replication>%t</internal_replication>\n", shard.Weight, shard.InternalReplication)
 	for _, replica := range shard.Replicas {
 		host, port := hostAndPort(replica)
-		fmt.Fprintf(text, "        <replica><host>%s</host><port>%s</port></replica>\n", escape(host), escape(port))
+		fmt.Fprintf(text, "        <replica><host>%s</host><port>%s</port>%s</replica>\n", escape(host), escape(port), secure)
 	}
 	text.WriteString("      </shard>\n")
 }

@@ -60,3 +60,20 @@ func TestKnownMacrosAreKeptAndNoneIsGuessed(t *testing.T) {
 		t.Error("a node that did not answer got a file")
 	}
 }
+
+func TestDeclaredReplicasAreSecureUnderTLS(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		cluster, err := topology.Options{Secure: secure, Shards: []topology.ShardSpec{{Replicas: []topology.ReplicaSpec{{Address: "a:9440"}}}}}.Declared("main")
+		if err != nil {
+			t.Fatal(err)
+		}
+		layout, err := NewLayout(cluster, "", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var text strings.Builder
+		if err := layout.Write(&text); err != nil || strings.Contains(text.String(), "<port>9440</port><secure>1</secure>") != secure {
+			t.Errorf("secure is %t: %v\n%s", secure, err, &text)
+		}
+	}
+}

@@ -26,6 +26,7 @@ type ColumnWatch struct {
 
 // WatchColumns does not connect yet.
 func (t *Target) WatchColumns(o Options) *ColumnWatch {
+	o.Connection = o.Connection.WithTLSNames(t.Cluster.TLSNames())
 	w := &ColumnWatch{target: t, options: o, addresses: slices.Clone(o.Addresses)}
 	for _, shard := range t.Cluster.Shards {
 		for _, replica := range shard.Replicas {

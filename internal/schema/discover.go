@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 
@@ -71,6 +72,7 @@ func (s *survey) run(ctx context.Context) {
 func (s *survey) askReplicas(ctx context.Context, group *sync.WaitGroup, r *route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	connection := s.options.Connection.WithTLSNames(r.cluster.TLSNames())
 	for _, sh := range r.cluster.Shards {
 		for _, replica := range sh.Replicas {
 			if s.nodes[replica.Address] != nil {
@@ -79,7 +81,7 @@ func (s *survey) askReplicas(ctx context.Context, group *sync.WaitGroup, r *rout
 			a := new(answer[node])
 			s.nodes[replica.Address] = a
 			group.Go(func() {
-				*a = ask(ctx, replica.Address, s.options.Connection, func(c *catalog) (*node, error) {
+				*a = ask(ctx, replica.Address, connection, func(c *catalog) (*node, error) {
 					return c.readNode(ctx, s.table, r)
 				})
 			})
@@ -166,7 +168,7 @@ func (s *survey) shards(r *route) ([]shard, error) {
 		for _, replica := range sh.Replicas {
 			a := s.nodes[replica.Address]
 			if a.err != nil {
-				errs = append(errs, a.err)
+				errs = append(errs, s.adviseOnTLS(replica, a.err))
 				continue
 			}
 			if err := r.agree(a.value.view, a.value.entrance); err != nil {
@@ -183,6 +185,16 @@ func (s *survey) shards(r *route) ([]shard, error) {
 		}
 	}
 	return shards, nil
+}
+
+// adviseOnTLS is for a replica that cannot be dialled where the cluster lists it,
+// though a configured address could.
+func (s *survey) adviseOnTLS(replica topology.Replica, err error) error {
+	failure, ok := errors.AsType[*net.OpError](err)
+	if !ok || failure.Op != "dial" || s.options.Connection.TLS == nil || slices.Contains(s.options.Addresses, replica.Address) {
+		return err
+	}
+	return fmt.Errorf("%w (the cluster lists it as %s; if it has another port or name for TLS, set clickhouse.tls.port, or address or tls_name in topology.hosts)", err, replica.Host)
 }
 
 // summarize makes one line of the failures of nodes that could each have answered.

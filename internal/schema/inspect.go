@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/chute-ingest/chute/internal/chconn"
@@ -21,6 +22,8 @@ type Inspection struct {
 	Cluster topology.Cluster
 	// Nodes are the cluster's replicas in order, and then the other configured addresses.
 	Nodes []Node
+	// Connection says how to reach any of them.
+	Connection chconn.Options
 }
 
 // Node is what one node showed.
@@ -37,6 +40,8 @@ type Node struct {
 	// HasViews is true also where Views is empty because they are hidden.
 	HasViews bool
 	Views    []View
+	// ViewInputs are the columns of the local table that its own views may read.
+	ViewInputs []string
 	// Unseen are the tables that an insert would reach and that are missing or hidden.
 	Unseen []chconn.Table
 }
@@ -72,11 +77,12 @@ func Inspect(ctx context.Context, o Options) (*Inspection, error) {
 		in.Local, in.Cluster, in.InCluster = r.local, r.cluster, !r.isStandalone()
 	}
 	in.listNodes(s)
+	in.Connection = o.Connection.WithTLSNames(in.Cluster.TLSNames())
 
 	entrances := make([]*entrance, len(in.Nodes))
 	var group sync.WaitGroup
 	for i := range in.Nodes {
-		group.Go(func() { entrances[i] = in.Nodes[i].inspect(ctx, o.Connection, name, in.Local) })
+		group.Go(func() { entrances[i] = in.Nodes[i].inspect(ctx, in.Connection, name, in.Local) })
 	}
 	group.Wait()
 	if e := cmp.Or(entrances...); e != nil {
@@ -139,7 +145,13 @@ func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local 
 
 func (n *Node) describe(ctx context.Context, c *catalog, holder *node) {
 	n.Unseen, n.HasViews = holder.unseen, len(holder.local.views) > 0
+	columns, _ := c.columns(ctx, holder.local.name) // without them, advice covers the whole table
 	for _, v := range holder.views {
+		for _, column := range columns {
+			if slices.Contains(holder.local.views, v.name) && !slices.Contains(n.ViewInputs, column.name) && mayRead(v.create, column.name) {
+				n.ViewInputs = append(n.ViewInputs, column.name)
+			}
+		}
 		n.Views = append(n.Views, View{Name: v.name, Target: v.target, Outputs: parseOutputs(v.create)})
 	}
 	for _, st := range holder.stores {
@@ -160,6 +172,19 @@ func (n *Node) describe(ctx context.Context, c *catalog, holder *node) {
 		value := cmp.Or(own[fsync], serverDefault)
 		n.Stores[i].Unsynced = st.isMergeTree() && (value == "0" || value == "false")
 	}
+}
+
+// mayRead reports whether a view's SELECT names a column other than as an alias. The server has expanded any *.
+func mayRead(create, column string) bool {
+	tokens, _ := tokenize(create) // its target has been read from the same text
+	tokens = tokens[slices.IndexFunc(tokens, func(t token) bool { return t.is(word, "SELECT") })+1:]
+	for i, t := range tokens {
+		named := t.isName() && (t.value == column || strings.HasPrefix(column, t.value+"."))
+		if named && (i == 0 || !tokens[i-1].is(word, "AS")) {
+			return true
+		}
+	}
+	return false
 }
 
 // parseOutputs reads the SELECT list of a view's CREATE query, as the server prints it.

@@ -3,7 +3,9 @@
 package registryfake
 
 import (
+	"crypto/tls"
 	"encoding/binary"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -30,10 +32,19 @@ type Registry struct {
 }
 
 // New starts a registry that ends with the test.
-func New(t testing.TB) *Registry {
+func New(t testing.TB) *Registry { return NewTLS(t, nil) }
+
+// NewTLS is New for https, unless config is nil.
+func NewTLS(t testing.TB, config *tls.Config) *Registry {
 	r := &Registry{t: t, api: srfake.NewRegistry()}
 	r.Fail(nil)
-	server := httptest.NewServer(http.HandlerFunc(r.serve))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(r.serve))
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // tests fail handshakes on purpose
+	if server.TLS = config; config == nil {
+		server.Start()
+	} else {
+		server.StartTLS()
+	}
 	t.Cleanup(server.Close)
 	r.URL = server.URL
 	return r

@@ -19,6 +19,7 @@ func avroSchema(fields []field) string {
 		kindTime:     `{"type":"long","logicalType":"timestamp-millis"}`,
 		kindUUID:     `{"type":"string","logicalType":"uuid"}`,
 		kindText:     `"string"`,
+		kindProse:    `"string"`,
 		kindList:     `{"type":"array","items":"string"}`,
 	}
 	entries := make([]string, len(fields))
@@ -50,7 +51,7 @@ func appendAvro(b []byte, fields []field, i int, v value) []byte {
 		return appendAvroString(b, string(whole[len(whole)-size:]))
 	case kindBool:
 		return append(b, byte(v.number))
-	case kindUUID, kindText:
+	case kindUUID, kindText, kindProse:
 		return appendAvroString(b, v.text)
 	case kindList:
 		for n, item := range v.list {

@@ -12,13 +12,14 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/chute-ingest/chute/integration/testcluster"
+	"golang.org/x/sync/errgroup"
 )
 
 // Column is one column of a data set's table.
 type Column struct {
 	Name, Type string
 	Path       string // chute's mapping, if the value is not in the field called Name
+	Default    string // the DEFAULT expression, if any
 }
 
 // Dataset is a fixed sequence of records.
@@ -34,6 +35,7 @@ type Dataset struct {
 
 	serverMapping string     // the SELECT by which the server does what the paths ask for
 	generator     *generator // nil for published data
+	published     [][]byte
 }
 
 // First returns the data set cut to at most this many rows.
@@ -57,6 +59,9 @@ func (d Dataset) Structure() string {
 	columns := make([]string, len(d.Columns))
 	for i, column := range d.Columns {
 		columns[i] = column.Name + " " + column.Type
+		if column.Default != "" {
+			columns[i] += " DEFAULT " + column.Default
+		}
 	}
 	return strings.Join(columns, ", ")
 }
@@ -72,19 +77,33 @@ func (d Dataset) Mapping() string {
 	return "{" + strings.Join(entries, ", ") + "}"
 }
 
-// Insert has the server itself parse the records into table. Through a
-// Distributed table that gives the reference for values and placement.
-func (d Dataset) Insert(ctx context.Context, node *testcluster.Node, table string) error {
-	reader, writer := io.Pipe()
-	defer reader.Close()
-	go func() { writer.CloseWithError(d.writeLines(writer)) }()
-	mapping := cmp.Or(d.serverMapping, "SETTINGS input_format_skip_unknown_fields = 0")
-	return node.Insert(ctx, "INSERT INTO "+table+" "+mapping+" FORMAT JSONEachRow", reader)
+// Server runs an "INSERT INTO t FORMAT f" on a stream of data.
+type Server interface {
+	Insert(ctx context.Context, sql string, data io.Reader) error
 }
 
-func (d Dataset) writeLines(to io.Writer) error {
+// Insert has the server itself parse the records into table. Through a
+// Distributed table that gives the reference for values and placement.
+func (d Dataset) Insert(ctx context.Context, server Server, table string) error {
+	const rowsAStream = 500_000
+	sql := "INSERT INTO " + table + " " + cmp.Or(d.serverMapping, "SETTINGS input_format_skip_unknown_fields = 0") + " FORMAT JSONEachRow"
+	streams, ctx := errgroup.WithContext(ctx)
+	streams.SetLimit(2)
+	for from := 0; from < d.Rows; from += rowsAStream {
+		streams.Go(func() error {
+			reader, writer := io.Pipe()
+			defer reader.Close()
+			go func() { writer.CloseWithError(d.WriteLines(writer, from, min(from+rowsAStream, d.Rows))) }()
+			return server.Insert(ctx, sql, reader)
+		})
+	}
+	return streams.Wait()
+}
+
+// WriteLines writes rows from to end-1 as lines of JSON.
+func (d Dataset) WriteLines(to io.Writer, from, end int) error {
 	buffered := bufio.NewWriterSize(to, 1<<20)
-	for record := range d.Records {
+	for record := range d.Range(JSON, from, end) {
 		if _, err := buffered.Write(record); err != nil {
 			return err
 		}

@@ -74,3 +74,28 @@ func TestEventsDependOnTheSeedAlone(t *testing.T) {
 		t.Error("two seeds gave the same records")
 	}
 }
+
+func TestShapesAreWhatTheirNamesSay(t *testing.T) {
+	node := testcluster.New(t, testcluster.Options{}).Nodes[0]
+	for _, c := range []struct {
+		data        Dataset
+		query, want string
+	}{
+		{Small(1, 1000), "round(avg(length(line)), -1) FROM lines", "60"},
+		{Sparse(1, 1000), "round(avg(length(JSONExtractKeys(line)))), length(groupUniqArrayArray(JSONExtractKeys(line))) FROM lines", "15\t200"},
+		{Shuffled(1, 1000), "uniqExact(JSONExtractKeys(line)), uniqExact(arraySort(JSONExtractKeys(line))) FROM lines", "1000\t1"},
+		{Defaults(1, 1000), "round(avg(country = 'ZZ'), 1), round(avg(endsWith(url, event) AND url NOT LIKE '%?%'), 1) FROM t", "0.5\t0.5"},
+		{Escapes(1, 1000), `round(avg(length(message) + length(trace)), -3), max(hasAll(splitByChar(' ', trace), ['café', '"order"', '\n\tat'])) FROM t`, "2000\t1"},
+		{Collections(1, 1000), "min(length(labels)), max(length(labels)), max(length(arrayFlatten(spans))) > 10 FROM t", "0\t8\t1"},
+	} {
+		node.MustExec(t, "CREATE OR REPLACE TABLE t ("+c.data.Structure()+") ENGINE = Memory")
+		node.MustExec(t, "CREATE OR REPLACE TABLE lines (line String) ENGINE = Memory")
+		var lines bytes.Buffer
+		testcluster.Check(t, c.data.WriteLines(&lines, 0, c.data.Rows))
+		testcluster.Check(t, node.Insert(t.Context(), "INSERT INTO lines FORMAT LineAsString", &lines))
+		testcluster.Check(t, c.data.Insert(t.Context(), node, "t"))
+		if got := node.MustQuery(t, "SELECT "+c.query); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.data.Name, got, c.want)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -17,19 +16,23 @@ const (
 // reference workload. event_id counts from 0, and a seed always gives the same
 // records, whatever their number.
 func Events(seed uint64, rows int) Dataset {
-	return generate("events", eventLayout, rows, generator{seed, eventFields()})
+	return generate("events", eventLayout, rows, generator{seed: seed, fields: eventFields()})
 }
 
 // Wide returns events with more columns of mixed types, 200 in all. Every cell is
 // filled, but for a tenth of those that are Nullable.
 func Wide(seed uint64, rows int) Dataset {
-	fields, more := eventFields(), attributeFields()
+	return generate("wide", eventLayout, rows, generator{seed: seed, fields: widen(eventFields())})
+}
+
+func widen(fields []field) []field {
+	more := attributeFields()
 	for i := 0; len(fields) < wideColumns; i++ {
 		f := more[i%len(more)]
 		f.name += "_" + strconv.Itoa(len(fields)+1)
 		fields = append(fields, f)
 	}
-	return generate("wide", eventLayout, rows, generator{seed, fields})
+	return fields
 }
 
 func eventFields() []field {
@@ -91,9 +94,9 @@ func attributeFields() []field {
 }
 
 func drawURL(r *rand.Rand, _ int) value {
-	return value{text: fmt.Sprintf("https://shop.example.com/%s/item-%d?ref=%s",
-		pick(r, "electronics", "home-garden", "books", "sportswear", "groceries", "toys-games"),
-		r.IntN(1_000_000), pick(r, "newsletter", "search", "homepage", "partner"))}
+	section := pick(r, "electronics", "home-garden", "books", "sportswear", "groceries", "toys-games")
+	return value{text: "https://shop.example.com/" + section + "/item-" + strconv.Itoa(r.IntN(1_000_000)) +
+		"?ref=" + pick(r, "newsletter", "search", "homepage", "partner")}
 }
 
 func drawTags(r *rand.Rand, _ int) value {

@@ -1,8 +1,8 @@
 package dataset
 
 import (
-	"fmt"
 	"iter"
+	"slices"
 )
 
 // The formats, by their names in chute's configuration.
@@ -17,22 +17,32 @@ const (
 // Formats lists those that a generated data set can be written in.
 func Formats() []string { return []string{JSON, CSV, TSV, Avro, Protobuf} }
 
-// Encode returns one record a row: a line without header or newline, a bare Avro
-// datum, or a Protobuf message called Row. The last two come with the text of their
-// schema. Published data sets have only JSON.
-func (d Dataset) Encode(format string) (records iter.Seq[[]byte], schema string, err error) {
-	switch g := d.generator; {
-	case format == JSON:
-		return d.Records, "", nil
-	case g == nil:
-	case format == CSV:
-		return g.records(d.Rows, appendCSV), "", nil
-	case format == TSV:
-		return g.records(d.Rows, appendTSV), "", nil
-	case format == Avro:
-		return g.records(d.Rows, appendAvro), avroSchema(g.fields), nil
-	case format == Protobuf:
-		return g.records(d.Rows, appendProtobuf), protobufSchema(g.fields), nil
+// Has reports whether the data set can be written in a format. Published data,
+// maps, and records whose fields come and go have only JSON.
+func (d Dataset) Has(format string) bool {
+	g := d.generator
+	return format == JSON || slices.Contains(Formats(), format) && g != nil && g.choose == nil &&
+		!slices.ContainsFunc(g.fields, func(f field) bool { return f.kind == kindJSON })
+}
+
+// Range yields rows from to to-1 in a format that the data set has, one record a
+// row: a line without header or newline, a bare Avro datum, or a Protobuf message
+// called Row. A record is valid until the next. Ranges may be read concurrently.
+func (d Dataset) Range(format string, from, to int) iter.Seq[[]byte] {
+	if d.generator == nil {
+		return slices.Values(d.published[from:to])
 	}
-	return nil, "", fmt.Errorf("%s cannot be written as %s", d.Name, format)
+	return d.generator.records(from, to, format)
+}
+
+// Schema returns the text of the records' schema, or "" if the format has none.
+func (d Dataset) Schema(format string) string {
+	switch format {
+	case Avro:
+		return avroSchema(d.generator.fields)
+	case Protobuf:
+		return protobufSchema(d.generator.fields)
+	default:
+		return ""
+	}
 }

@@ -1,7 +1,10 @@
 package dataset
 
 import (
-	"fmt"
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"iter"
 	"math/rand/v2"
 	"strings"
 )
@@ -20,9 +23,11 @@ const (
 	kindUUID
 	kindText
 	kindList
+	kindProse // text that needs escapes
+	kindJSON  // text that is a JSON value already, which no other format can hold
 )
 
-// value is one cell. Its text holds nothing that any format must escape or quote.
+// value is one cell. Only kindProse holds text that a format must escape or quote.
 type value struct {
 	number int64 // hundredths for a float or a decimal, days for a date, milliseconds for a time
 	text   string
@@ -43,10 +48,20 @@ func (f *field) nullable() bool { return strings.HasPrefix(f.columnType, "Nullab
 type generator struct {
 	seed   uint64
 	fields []field
+	// choose, which only JSON can follow, says which fields a record has, and in
+	// what order. It is given all their indexes, and may overwrite them.
+	choose func(r *rand.Rand, all []int) []int
 }
 
 func generate(name, layout string, rows int, g generator) Dataset {
-	d := Dataset{Name: name, Layout: layout, Rows: rows, Records: g.records(rows, appendJSON), generator: &g}
+	d := Dataset{Name: name, Layout: layout, Rows: rows, generator: &g}
+	d.Records = func(yield func([]byte) bool) {
+		for record := range g.records(0, rows, JSON) {
+			if !yield(bytes.Clone(record)) {
+				return
+			}
+		}
+	}
 	for _, f := range g.fields {
 		d.Columns = append(d.Columns, Column{Name: f.name, Type: f.columnType})
 	}
@@ -56,16 +71,30 @@ func generate(name, layout string, rows int, g generator) Dataset {
 // appendCell adds the cell of fields[i] to a record.
 type appendCell func(record []byte, fields []field, i int, v value) []byte
 
-func (g *generator) records(rows int, add appendCell) func(yield func([]byte) bool) {
+// records seeds each row by its number, so that any range can be drawn alone.
+func (g *generator) records(from, to int, format string) iter.Seq[[]byte] {
+	add := map[string]appendCell{JSON: appendJSON, CSV: appendCSV, TSV: appendTSV, Avro: appendAvro, Protobuf: appendProtobuf}[format]
 	return func(yield func([]byte) bool) {
-		random := rand.New(rand.NewPCG(g.seed, 0))
-		longest := 0
-		for id := range rows {
-			record := make([]byte, 0, longest)
-			for i := range g.fields {
+		var source rand.PCG
+		var record []byte
+		random, all := rand.New(&source), make([]int, len(g.fields))
+		for id := from; id < to; id++ {
+			source.Seed(g.seed, uint64(id))
+			source.Seed(source.Uint64(), source.Uint64()) // Neighbouring seeds give related streams.
+			for i := range all {
+				all[i] = i
+			}
+			chosen := all
+			if g.choose != nil {
+				chosen = g.choose(random, all)
+			}
+			record = record[:0]
+			for _, i := range chosen {
 				record = add(record, g.fields, i, g.fields[i].draw(random, id))
 			}
-			longest = max(longest, len(record))
+			if format == JSON {
+				record = append(record, '}')
+			}
 			if !yield(record) {
 				return
 			}
@@ -84,5 +113,11 @@ func oneOf(choices ...string) func(*rand.Rand, int) value {
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func drawUUID(r *rand.Rand, _ int) value {
-	return value{text: fmt.Sprintf("%08x-%04x-4%03x-a%03x-%012x", r.Uint32(), r.IntN(1<<16), r.IntN(1<<12), r.IntN(1<<12), r.Uint64N(1<<48))}
+	var raw [16]byte
+	var digits [32]byte
+	binary.BigEndian.PutUint64(raw[:], r.Uint64())
+	binary.BigEndian.PutUint64(raw[8:], r.Uint64())
+	hex.Encode(digits[:], raw[:])
+	d := string(digits[:])
+	return value{text: d[:8] + "-" + d[8:12] + "-4" + d[13:16] + "-a" + d[17:20] + "-" + d[20:]}
 }

@@ -19,6 +19,7 @@ func protobufSchema(fields []field) string {
 		kindTime:     "string", // ClickHouse reads an integer as whole seconds.
 		kindUUID:     "string",
 		kindText:     "string",
+		kindProse:    "string",
 		kindList:     "repeated string",
 	}
 	var schema strings.Builder
@@ -44,7 +45,7 @@ func appendProtobuf(b []byte, fields []field, i int, v value) []byte {
 			b = protowire.AppendString(protowire.AppendTag(b, number, protowire.BytesType), item)
 		}
 		return b
-	case f.kind == kindDecimal, f.kind == kindTime, f.kind == kindUUID, f.kind == kindText:
+	case f.kind == kindDecimal, f.kind == kindTime, f.kind == kindUUID, f.kind == kindText, f.kind == kindProse:
 		var text [128]byte
 		return protowire.AppendBytes(protowire.AppendTag(b, number, protowire.BytesType), appendText(text[:0], f.kind, v))
 	case v.number == 0 && !f.nullable():

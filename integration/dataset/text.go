@@ -3,27 +3,28 @@ package dataset
 import (
 	"strconv"
 	"time"
+	"unicode/utf8"
 )
 
+// appendJSON leaves the closing brace to its caller.
 func appendJSON(b []byte, fields []field, i int, v value) []byte {
 	f := &fields[i]
 	before := byte(',')
-	if i == 0 {
+	if len(b) == 0 {
 		before = '{'
 	}
 	b = append(append(append(b, before, '"'), f.name...), '"', ':')
 	switch {
 	case v.null:
 		b = append(b, "null"...)
+	case f.kind == kindProse:
+		b = append(appendEscaped(append(b, '"'), v.text, JSON), '"')
 	case f.kind == kindList:
 		b = appendList(b, v.list, '"')
 	case f.kind == kindDate, f.kind == kindTime, f.kind == kindUUID, f.kind == kindText:
 		b = append(appendText(append(b, '"'), f.kind, v), '"')
 	default:
 		b = appendText(b, f.kind, v)
-	}
-	if i == len(fields)-1 {
-		b = append(b, '}')
 	}
 	return b
 }
@@ -32,6 +33,9 @@ func appendJSON(b []byte, fields []field, i int, v value) []byte {
 func appendCSV(b []byte, fields []field, i int, v value) []byte {
 	if i > 0 {
 		b = append(b, ',')
+	}
+	if fields[i].kind == kindProse {
+		return append(appendEscaped(append(b, '"'), v.text, CSV), '"')
 	}
 	if fields[i].kind == kindList {
 		return append(appendText(append(b, '"'), kindList, v), '"')
@@ -42,6 +46,9 @@ func appendCSV(b []byte, fields []field, i int, v value) []byte {
 func appendTSV(b []byte, fields []field, i int, v value) []byte {
 	if i > 0 {
 		b = append(b, '\t')
+	}
+	if fields[i].kind == kindProse {
+		return appendEscaped(b, v.text, TSV)
 	}
 	return appendText(b, fields[i].kind, v)
 }
@@ -78,4 +85,28 @@ func appendList(b []byte, items []string, quote byte) []byte {
 		b = append(append(append(b, quote), item...), quote)
 	}
 	return append(b, ']')
+}
+
+// appendEscaped knows the characters that drawProse uses. In JSON, é stands for
+// what writers limited to ASCII send as \u escapes.
+func appendEscaped(b []byte, text, format string) []byte {
+	for _, c := range text {
+		switch {
+		case c == '"' && format == CSV:
+			b = append(b, `""`...)
+		case format == CSV:
+			b = utf8.AppendRune(b, c)
+		case c == '\\', c == '"' && format == JSON:
+			b = append(b, '\\', byte(c))
+		case c == '\n':
+			b = append(b, `\n`...)
+		case c == '\t':
+			b = append(b, `\t`...)
+		case c == 'é' && format == JSON:
+			b = append(b, `\u00e9`...)
+		default:
+			b = utf8.AppendRune(b, c)
+		}
+	}
+	return b
 }

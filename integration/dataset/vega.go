@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/chute-ingest/chute/integration/internal/cache"
 	"github.com/chute-ingest/chute/integration/testcluster"
@@ -45,6 +46,7 @@ func Flights(ctx context.Context) (Dataset, error) {
 	if err != nil {
 		return Dataset{}, err
 	}
+	records := bytes.Split(bytes.TrimSuffix(lines, []byte("\n")), []byte("\n"))
 	return Dataset{
 		Name:   "flights",
 		Credit: "US Bureau of Transportation Statistics, through vega-datasets",
@@ -55,15 +57,10 @@ func Flights(ctx context.Context) (Dataset, error) {
 			{Name: "origin", Type: "LowCardinality(String)"},
 			{Name: "destination", Type: "LowCardinality(String)"},
 		},
-		Layout: "PARTITION BY toYYYYMM(date) ORDER BY (origin, date)",
-		Rows:   bytes.Count(lines, []byte("\n")),
-		Records: func(yield func([]byte) bool) {
-			for line := range bytes.Lines(lines) {
-				if end := len(line) - 1; !yield(line[:end:end]) {
-					return
-				}
-			}
-		},
+		Layout:    "PARTITION BY toYYYYMM(date) ORDER BY (origin, date)",
+		Rows:      len(records),
+		Records:   slices.Values(records),
+		published: records,
 	}, nil
 }
 
@@ -121,6 +118,10 @@ func Earthquakes(ctx context.Context) (Dataset, error) {
 	if err := json.Unmarshal(text, &collection); err != nil {
 		return Dataset{}, fmt.Errorf("read the earthquakes: %w", err)
 	}
+	records := make([][]byte, len(collection.Features))
+	for i, feature := range collection.Features {
+		records[i] = feature
+	}
 	return Dataset{
 		Name:   "earthquakes",
 		Credit: "US Geological Survey, through vega-datasets",
@@ -139,15 +140,10 @@ func Earthquakes(ctx context.Context) (Dataset, error) {
 			{Name: "latitude", Type: "Float64", Path: "geometry.coordinates[1]"},
 			{Name: "depth", Type: "Float64", Path: "geometry.coordinates[2]"},
 		},
-		Layout: "ORDER BY (time, id)",
-		Rows:   len(collection.Features),
-		Records: func(yield func([]byte) bool) {
-			for _, feature := range collection.Features {
-				if !yield(feature) {
-					return
-				}
-			}
-		},
+		Layout:        "ORDER BY (time, id)",
+		Rows:          len(records),
+		Records:       slices.Values(records),
+		published:     records,
 		serverMapping: earthquakesServerMapping,
 	}, nil
 }

@@ -4,7 +4,6 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/chaos"
+	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/lab/rival"
 )
 
@@ -42,7 +41,7 @@ func Run(ctx context.Context, args []string, out, errOut io.Writer) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(demoCommand(), loadCommand(), chaosCommand(), rivalCommand())
+	root.AddCommand(demoCommand(), loadCommand(), commandsCommand(), chaosCommand(), rivalCommand())
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -75,48 +74,21 @@ func demoCommand() *cobra.Command {
 	return command
 }
 
-func loadCommand() *cobra.Command {
-	var (
-		b                        benchmark
-		rows, postRows           int
-		loads, formats, entrants []string
-	)
-	workloadName := func(w workload) string { return w.data.Name }
-	formatName := func(format string) string { return format }
-	contenderName := func(c contender) string { return c.name }
+func commandsCommand() *cobra.Command {
+	var rows, rounds int
 	command := &cobra.Command{
-		Use:   "load",
-		Short: "Measure chute against the alternatives, on the same records and servers",
+		Use:   "commands",
+		Short: "Time check, explain, start-up and recovery, on small and large inputs",
 		Args:  cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) (err error) {
-			for flag, n := range map[string]int{"rows": rows, "post-rows": postRows, "rounds": b.rounds} {
-				if n < 1 && c.Flags().Changed(flag) {
-					return fmt.Errorf("--%s must be 1 or more", flag)
-				}
+		RunE: func(c *cobra.Command, _ []string) error {
+			if rows < smallInput || rounds < 1 {
+				return fmt.Errorf("--rows must be %d or more, and --rounds 1 or more", smallInput)
 			}
-			if b.workloads, err = choose("workload", loads, workloads(rows), workloadName); err != nil {
-				return err
-			}
-			if b.formats, err = choose("format", formats, dataset.Formats(), formatName); err != nil {
-				return err
-			}
-			if b.entrants, err = choose("contender", entrants, contenders(), contenderName); err != nil {
-				return err
-			}
-			for i, w := range b.workloads {
-				b.workloads[i].postRows = cmp.Or(postRows, w.postRows)
-			}
-			b.out, b.progress = c.OutOrStdout(), c.ErrOrStderr()
-			return failed(b.run(c.Context()))
+			return failed(timeCommands(c.Context(), rows, rounds, c.OutOrStdout(), c.ErrOrStderr()))
 		},
 	}
-	flags := command.Flags()
-	flags.StringSliceVar(&loads, "workload", []string{"events"}, "any of: "+choices(workloads(0), workloadName))
-	flags.StringSliceVar(&formats, "format", []string{dataset.JSON}, "any of: "+choices(dataset.Formats(), formatName))
-	flags.StringSliceVar(&entrants, "contenders", []string{"all"}, "who runs, in this order; any of: "+choices(contenders(), contenderName))
-	flags.IntVar(&rows, "rows", 0, "records in the topic (default: the workload's)")
-	flags.IntVar(&postRows, "post-rows", 0, "records in each of the forwarder's posts (default: the workload's)")
-	flags.IntVar(&b.rounds, "rounds", 5, "runs of each contender")
+	command.Flags().IntVar(&rows, "rows", mostSample, "records in the large input")
+	command.Flags().IntVar(&rounds, "rounds", 3, "runs of each command")
 	return command
 }
 
@@ -183,11 +155,11 @@ func rivalCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:       "rival NAME",
 		Hidden:    true,
-		ValidArgs: []string{forwarderName, fetchName},
+		ValidArgs: []string{report.Forwarder, report.FetchOnly},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) (err error) {
-			if source.Broker == "" || len(target.Nodes) == 0 || target.PostRows < 1 {
-				return errors.New("--broker, --node and --post-rows are required")
+			if len(source.Brokers) == 0 || len(target.Tables) != len(source.Topics) || len(target.Nodes) == 0 || target.PostRows < 1 {
+				return errors.New("--brokers, --node, --post-rows and a --table for each --topic are required")
 			}
 			if schemaFile != "" {
 				schema, err := os.ReadFile(schemaFile)
@@ -196,7 +168,9 @@ func rivalCommand() *cobra.Command {
 				}
 				target.Schema = string(schema)
 			}
-			if args[0] == forwarderName {
+			if args[0] == report.Forwarder {
+				login := loginFromEnvironment()
+				target.User, target.Password = login.User, login.Password
 				err = rival.Forward(c.Context(), source, target)
 			} else {
 				err = rival.Fetch(c.Context(), source, c.OutOrStdout())
@@ -209,11 +183,14 @@ func rivalCommand() *cobra.Command {
 			return failed(err)
 		},
 	}
-	command.Flags().StringVar(&source.Broker, "broker", "", "the broker's address")
-	command.Flags().StringVar(&source.Topic, "topic", "", "the topic")
-	command.Flags().IntVar(&source.Rows, "rows", 0, "records in the topic")
-	command.Flags().StringArrayVar(&target.Nodes, "node", nil, "a node's HTTP address")
-	command.Flags().StringVar(&target.Table, "table", "", "the Distributed table")
+	command.Flags().StringSliceVar(&source.Brokers, "brokers", nil, "the brokers' addresses")
+	command.Flags().StringArrayVar(&source.Topics, "topic", nil, "a topic")
+	command.Flags().IntVar(&source.Rows, "rows", 0, "records in each topic")
+	command.Flags().StringArrayVar(&target.Nodes, "node", nil, "a node's URL")
+	command.Flags().StringArrayVar(&target.Tables, "table", nil, "a topic's Distributed table")
+	command.Flags().BoolVar(&target.Defaults, "defaults", false, "the tables have columns with defaults")
+	command.Flags().BoolVar(&target.Quorum, "quorum", false, "wait for a majority of replicas")
+	command.Flags().DurationVar(&target.MaxWait, "max-wait", 0, "the longest that a post fills")
 	command.Flags().StringVar(&target.Format, "format", "", "the records' format")
 	command.Flags().StringVar(&schemaFile, "schema", "", "the file of the records' schema")
 	command.Flags().IntVar(&target.PostRows, "post-rows", 0, "records in each post")

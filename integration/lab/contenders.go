@@ -2,117 +2,167 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/internal/process"
+	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
+// maxWait is how long any contender may hold rows back. A longer time would add
+// idle time before the last, partial batch.
+const maxWait = 300 * time.Millisecond
+
+// The environment names the account on the user's servers, and passes it to contenders.
 const (
-	chuteName     = "chute"
-	forwarderName = "forwarder"
-	fetchName     = "fetch-only"
+	userVariable     = "CHUTE_LAB_CLICKHOUSE_USER"
+	passwordVariable = "CHUTE_LAB_CLICKHOUSE_PASSWORD"
 )
 
-// contender is one way to get through a stage's topic, in a process of its own.
+// contender is one way to get through a stage's topics.
 type contender struct {
-	name  string
-	start func(context.Context, *stage) (program, error)
-	// stores is false for a contender that only reads, and then prints its tally.
-	stores bool
+	name, kind string
+
+	// For chute.
+	binary   string
+	instance string // makes it a static member
+	profiled bool
 }
 
-// program is a contender's process. It stays alive after its work is done, so
-// that it can be measured.
+func chute(binary string) contender {
+	return contender{name: report.Chute, kind: report.Chute, binary: binary}
+}
+
+// program is a contender at work. It stays after its work is done, so that it can
+// be measured.
 type program interface {
-	Await(ctx context.Context, done func(context.Context) error) error
+	Running() bool
 	Usage() (testcluster.Usage, error)
 	Log() string
-	Terminate(ctx context.Context) (int, error)
+	Terminate(ctx context.Context) (status int, err error)
 	Close()
 }
 
-func chute() contender { return contender{name: chuteName, start: startChute, stores: true} }
+func contenderKinds() []string {
+	return []string{report.Chute, report.Forwarder, report.KafkaEngine, report.FetchOnly}
+}
 
-func contenders() []contender {
-	return []contender{
-		chute(),
-		{name: forwarderName, start: startRival(forwarderName), stores: true},
-		{name: fetchName, start: startRival(fetchName)},
+// lineUp has a contender for each kind, and for chute one for each binary.
+func lineUp(kinds, binaries []string) (all []contender) {
+	for _, kind := range kinds {
+		if kind != report.Chute {
+			all = append(all, contender{name: kind, kind: kind})
+			continue
+		}
+		for i, binary := range binaries {
+			c := chute(binary)
+			if len(binaries) > 1 {
+				c.name = fmt.Sprintf("%d-%s", i+1, filepath.Base(binary))
+			}
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+func (c contender) enters(s *stage, mode string) bool {
+	switch {
+	case c.kind == report.Chute:
+		return true
+	case mode == report.Soak, s.sink != nil:
+		return false
+	case c.kind == report.FetchOnly:
+		return mode == report.Drain
+	case c.kind == report.KafkaEngine:
+		return engineFormat(s.format) != ""
+	default:
+		return true
 	}
 }
 
-// Everything is at its default but max_wait, which would add idle time before
-// the last, partial batch.
-const chuteConfig = `kafka:
-  brokers: [%[1]q]
-clickhouse:
-  addresses: [%[2]q]
-pipelines:
-  - name: %[3]s
-    group: run-%[4]d
-    topics: [%[6]s]
-    format: %[7]s
-    table: default.%[3]s
-    batch: {max_wait: 300ms}
-    columns: %[5]s
-`
-
-func startChute(ctx context.Context, s *stage) (program, error) {
-	config := fmt.Sprintf(chuteConfig, s.cluster.Broker.Address(), s.cluster.Nodes[0].Address(),
-		s.data.Name, s.runs, s.data.Mapping(), s.topic(), s.format)
-	if s.schemaFile != "" {
-		config += fmt.Sprintf("    schema: {file: %q}\n", s.schemaFile)
+func (c contender) start(ctx context.Context, s *stage, mode string) (program, error) {
+	switch c.kind {
+	case report.Chute:
+		return testcluster.StartChute(ctx, testcluster.ChuteOptions{
+			Binary: c.binary, Config: s.chuteConfig(c.instance), Env: s.loginVariables(), Pprof: c.profiled,
+		})
+	case report.KafkaEngine:
+		return startEngine(ctx, s, mode)
+	default:
+		return c.startRival(s, mode)
 	}
-	return testcluster.StartChute(ctx, testcluster.ChuteOptions{Binary: s.chute, Config: config})
+}
+
+func (s *stage) newGroup() string {
+	group := s.newName()
+	s.venue.Producer.OwnGroup(group)
+	return group
+}
+
+func (s *stage) loginVariables() []string {
+	return []string{userVariable + "=" + s.venue.Login.User, passwordVariable + "=" + s.venue.Login.Password}
+}
+
+// chuteConfig leaves everything at its default but max_wait.
+func (s *stage) chuteConfig(instance string) string {
+	var config strings.Builder
+	fmt.Fprintf(&config, "kafka:\n  brokers: %q\n", strings.Join(s.venue.Brokers, ","))
+	if instance != "" {
+		fmt.Fprintf(&config, "  instance_id: %s\n", instance)
+	}
+	address := s.venue.Shards[0][0].Native
+	if s.sink != nil {
+		address = s.sink.Address()
+	}
+	fmt.Fprintf(&config, "clickhouse:\n  addresses: [%q]\n  user: ${%s}\n  password: ${%s}\npipelines:\n", address, userVariable, passwordVariable)
+	for i, topic := range s.topics {
+		fmt.Fprintf(&config, "  - name: p%d\n    group: %s\n    topics: [%s]\n    dead_letter_topic: %s\n    table: %s\n",
+			i, s.newGroup(), topic.Name, s.deadLetters(), s.table(i))
+		fmt.Fprintf(&config, "    format: %s\n    batch: {max_wait: %s}\n    columns: %s\n", s.format, maxWait, s.data.Mapping())
+		if s.schemaFile != "" {
+			fmt.Fprintf(&config, "    schema: {file: %q}\n", s.schemaFile)
+		}
+	}
+	return config.String()
 }
 
 type rivalProcess struct{ *process.Process }
 
 func (p rivalProcess) Close() { p.Kill() }
 
-func startRival(name string) func(context.Context, *stage) (program, error) {
-	return func(_ context.Context, s *stage) (program, error) {
-		self, err := os.Executable()
-		if err != nil {
-			return nil, err
-		}
-		args := []string{
-			"rival", name, "--broker", s.cluster.Broker.Address(), "--topic", s.topic(), "--rows", strconv.Itoa(s.data.Rows),
-			"--table", s.data.Name, "--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.postRows),
-		}
-		for _, node := range s.cluster.Nodes {
-			args = append(args, "--node", node.HTTPAddress())
-		}
-		p, err := process.Start(name, filepath.Join(s.dir, fmt.Sprintf("run-%d.log", s.runs)), exec.Command(self, args...))
-		return rivalProcess{p}, err
+func (c contender) startRival(s *stage, mode string) (program, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
 	}
+	hasDefaults := slices.ContainsFunc(s.data.Columns, func(column dataset.Column) bool { return column.Default != "" })
+	args := []string{
+		"rival", c.kind, "--brokers", strings.Join(s.venue.Brokers, ","), "--rows", strconv.Itoa(s.data.Rows * s.laps),
+		"--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.workload.postRows),
+		"--defaults=" + strconv.FormatBool(hasDefaults), "--quorum=" + strconv.FormatBool(s.needsQuorum()),
+	}
+	if mode != report.Drain {
+		args = append(args, "--max-wait", maxWait.String())
+	}
+	for i, topic := range s.topics {
+		args = append(args, "--topic", topic.Name, "--table", s.table(i))
+	}
+	for _, replicas := range s.venue.Shards {
+		args = append(args, "--node", replicas[0].URL)
+	}
+	command := exec.Command(self, args...)
+	command.Env = append(os.Environ(), s.loginVariables()...)
+	p, err := process.Start(c.name, filepath.Join(s.dir, s.newName()+".log"), command)
+	return rivalProcess{p}, err
 }
 
-func (c contender) await(ctx context.Context, s *stage, p program, progress func(rows int)) error {
-	if c.stores {
-		return s.awaitRows(ctx, p, progress)
-	}
-	return p.Await(ctx, func(context.Context) error {
-		if !strings.HasSuffix(p.Log(), "\n") {
-			return errors.New("no tally yet")
-		}
-		return nil
-	})
-}
-
-func (c contender) verify(ctx context.Context, s *stage, p program) error {
-	if c.stores {
-		return s.verify(ctx)
-	}
-	if got := strings.TrimSpace(p.Log()); got != s.produced.String() {
-		return fmt.Errorf("it reports %q, want %s", got, s.produced)
-	}
-	return nil
-}
+// needsQuorum is true where chute waits for a majority, so that its rivals do too.
+func (s *stage) needsQuorum() bool { return s.venue.Replicas() >= 3 }

@@ -2,95 +2,187 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
+	"github.com/chute-ingest/chute/integration/lab/report"
+	"github.com/chute-ingest/chute/integration/lab/rival"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
-// watcher follows a run. Any of its functions may be nil.
-type watcher struct {
-	starting func() error
-	progress func(rows int)
-	finished func(program) error // the work is done and the program is still alive
+// stallLimit is how long a run may store no row before it counts as failed.
+const stallLimit = time.Minute
+
+// run is one contender's way through the stage's topics, into empty tables.
+type run struct {
+	*stage
+	contender contender
+	program   program
+	started   time.Time
+	bar       func(done float64)
+	figures   report.Run
+	// onRows, if set, is called once, when the first rows are stored.
+	onRows func(context.Context) error
 }
 
-// run takes a contender through the whole topic, into empty tables. It returns
-// the time from the start of the process until every row was there, and only if
-// the result is right.
-func (s *stage) run(ctx context.Context, c contender, w watcher) (time.Duration, error) {
-	if err := s.resetTables(ctx); err != nil {
-		return 0, err
-	}
-	if w.starting != nil {
-		if err := w.starting(); err != nil {
-			return 0, err
-		}
-	}
-	s.runs++
-	started := time.Now()
-	p, err := c.start(ctx, s)
-	if err != nil {
-		return 0, err
-	}
-	defer p.Close()
-	if err := c.await(ctx, s, p, w.progress); err != nil {
-		return 0, err
-	}
-	elapsed := time.Since(started)
-	if w.finished != nil {
-		if err := w.finished(p); err != nil {
-			return 0, err
-		}
-	}
+// watcher returns when a run's work is done.
+type watcher func(context.Context, *run) error
 
-	// The check comes after the exit, so that a late double is seen too.
+// try runs a contender into empty tables, on a machine that has come to rest.
+func (s *stage) try(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
+	if err := s.prepare(ctx, mode); err != nil {
+		return report.Run{}, err
+	}
+	return s.follow(ctx, c, mode, label, watch)
+}
+
+func (s *stage) prepare(ctx context.Context, mode string) error {
+	if err := s.store.reset(ctx, mode == report.Soak); err != nil {
+		return err
+	}
+	return s.venue.Settle(ctx)
+}
+
+// follow starts a contender, and returns its figures only if the result is right.
+func (s *stage) follow(ctx context.Context, c contender, mode, label string, watch watcher) (_ report.Run, err error) {
+	bar, removeBar := newBar(s.progress, label)
+	defer removeBar()
+	r := &run{stage: s, contender: c, bar: bar, started: time.Now(), figures: report.Run{Rows: s.rows()}}
+	if r.program, err = c.start(ctx, s, mode); err != nil {
+		return report.Run{}, err
+	}
+	defer r.program.Close()
+	if err = watch(ctx, r); err == nil {
+		err = r.stop(ctx)
+	}
+	if err != nil {
+		return report.Run{}, r.explain(ctx, err)
+	}
+	return r.figures, nil
+}
+
+// measure is try with the run's costs, and needs Linux.
+func (s *stage) measure(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
+	if err := s.prepare(ctx, mode); err != nil {
+		return report.Run{}, err
+	}
+	before, err := s.venue.CPU()
+	if err != nil {
+		return report.Run{}, err
+	}
+	return s.follow(ctx, c, mode, label, func(ctx context.Context, r *run) error {
+		if err := watch(ctx, r); err != nil {
+			return err
+		}
+		usage, usageErr := r.program.Usage()
+		after, err := r.venue.CPU()
+		if err := errors.Join(usageErr, err); err != nil {
+			return err
+		}
+		f := &r.figures
+		perRow := func(cpu time.Duration) float64 { return float64(cpu.Microseconds()) / float64(f.Rows) }
+		f.ClientCPU, f.ServerCPU, f.BrokerCPU = perRow(usage.CPU), perRow(after.Servers-before.Servers), perRow(after.Broker-before.Broker)
+		if f.PeakMemory = usage.PeakRSS; mode == report.Soak {
+			return nil // After merges, the parts no longer show how many were made.
+		}
+		parts, err := r.store.parts(ctx)
+		f.Parts = float64(parts)
+		return err
+	})
+}
+
+// stop checks the result after the exit, so that a late double is seen too.
+func (r *run) stop(ctx context.Context) error {
 	exitCtx, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	status, err := p.Terminate(exitCtx)
+	switch status, err := r.program.Terminate(exitCtx); {
+	case err != nil:
+		return err
+	case status != 0:
+		return fmt.Errorf("exit status %d after SIGTERM", status)
+	case r.contender.kind != report.FetchOnly:
+		return r.verify(ctx)
+	}
+	want := rival.Tally{Records: r.rows(), Bytes: r.spool.Bytes * r.laps * len(r.topics)}
+	if got := strings.TrimSpace(r.program.Log()); got != want.String() {
+		return fmt.Errorf("it reports %q, want %s", got, want)
+	}
+	return nil
+}
+
+// explain adds the end of the contender's log to a failure, and keeps all of it in a file.
+func (r *run) explain(ctx context.Context, failure error) error {
+	if ctx.Err() != nil {
+		// A member that is killed stays in its group, which then cannot be deleted.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		defer cancel()
+		_, err := r.program.Terminate(ctx)
+		return errors.Join(failure, err)
+	}
+	log := strings.TrimSpace(r.program.Log())
+	if log == "" {
+		return failure
+	}
+	file, err := os.CreateTemp("", "chute-lab-failed-*.log")
 	if err != nil {
-		return 0, err
+		return errors.Join(failure, err)
 	}
-	if status != 0 {
-		return 0, fmt.Errorf("exit status %d after SIGTERM:\n%s", status, p.Log())
+	_, err = fmt.Fprintln(file, log)
+	lines := strings.Split(log, "\n")
+	failure = fmt.Errorf("%w\n%s\nThe whole log is kept in %s", failure, strings.Join(lines[max(0, len(lines)-10):], "\n"), file.Name())
+	return errors.Join(failure, err, file.Close())
+}
+
+// pause waits, and fails if the contender has ended.
+func (r *run) pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
 	}
-	return elapsed, c.verify(ctx, s, p)
+	if r.program.Running() {
+		return nil
+	}
+	status, err := r.program.Terminate(ctx)
+	return errors.Join(fmt.Errorf("%s ended with exit status %d", r.contender.name, status), err)
 }
 
-// measurement is the cost of one correct run.
-type measurement struct {
-	elapsed   time.Duration
-	client    testcluster.Usage
-	serverCPU time.Duration // of all ClickHouse nodes
-}
-
-func (s *stage) measure(ctx context.Context, c contender) (m measurement, err error) {
-	var before time.Duration
-	m.elapsed, err = s.run(ctx, c, watcher{
-		starting: func() (err error) {
-			before, err = s.serverCPU()
+// await polls closely until done is true.
+func (r *run) await(ctx context.Context, what string, limit time.Duration, done func() (bool, error)) error {
+	for began := time.Now(); time.Since(began) < limit; {
+		if ok, err := done(); ok || err != nil {
 			return err
-		},
-		finished: func(p program) (err error) {
-			if m.client, err = p.Usage(); err != nil {
-				return err
-			}
-			after, err := s.serverCPU()
-			m.serverCPU = after - before
-			return err
-		},
-	})
-	return m, err
-}
-
-func (s *stage) serverCPU() (time.Duration, error) {
-	var sum time.Duration
-	for _, node := range s.cluster.Nodes {
-		usage, err := node.Usage()
-		if err != nil {
-			return 0, err
 		}
-		sum += usage.CPU
+		if err := r.pause(ctx, closestPoll); err != nil {
+			return err
+		}
 	}
-	return sum, nil
+	return fmt.Errorf("waited %s for %s", limit, what)
+}
+
+// awaitFirstRow returns when any place holds a row.
+func (r *run) awaitFirstRow(ctx context.Context, places []place) error {
+	next := 0
+	return r.await(ctx, "the first row", stallLimit, func() (bool, error) {
+		next++
+		rows, err := r.store.count(ctx, places[next%len(places)])
+		return rows > 0, err
+	})
+}
+
+// readMetrics sums chute's samples of each name, from one reading of /metrics.
+func (r *run) readMetrics(ctx context.Context, into map[string]*float64, labels ...string) error {
+	page, err := r.program.(*testcluster.Chute).Get(ctx, "/metrics")
+	if err != nil {
+		return err
+	}
+	for name, value := range into {
+		if *value, err = testcluster.SumSamples(page, name, labels); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -21,34 +21,33 @@ func total(shards []content) content {
 	return sum
 }
 
-func (s *stage) contents(ctx context.Context) ([]content, error) {
-	shards := make([]content, s.shards)
-	for i, node := range s.cluster.Nodes {
-		sql := "SELECT count(), sum(cityHash64(tuple(*))) FROM " + s.localTable()
-		if err := scan(ctx, node, sql, &shards[i].rows, &shards[i].checksum); err != nil {
-			return nil, err
-		}
-	}
-	return shards, nil
+// due is what a place must hold after a run.
+func (s *stage) due(p place) content {
+	return content{s.want[p.shard].rows * s.laps, s.want[p.shard].checksum * uint64(s.laps)}
 }
 
-// verify checks count, values and placement against what the Distributed table
-// made of the same records.
+// verify checks count, values and placement, on every replica, against what the
+// Distributed table made of the same records.
 func (s *stage) verify(ctx context.Context) error {
-	got, err := s.contents(ctx)
-	if err != nil {
-		return err
+	places := s.places()
+	got, want := make([]content, len(places)), make([]content, len(places))
+	for i, p := range places {
+		var err error
+		if got[i], err = s.store.content(ctx, p); err != nil {
+			return err
+		}
+		want[i] = s.due(p)
 	}
-	switch all, want := total(got), total(s.want); {
-	case all.rows != want.rows:
-		return fmt.Errorf("wrong count: %d rows for %d records", all.rows, want.rows)
-	case all.checksum != want.checksum:
+	switch all, due := total(got), total(want); {
+	case all.rows != due.rows:
+		return fmt.Errorf("wrong count: %d rows where %d are due", all.rows, due.rows)
+	case all.checksum != due.checksum:
 		return errors.New("wrong checksum: the rows differ from those that ClickHouse parses from the same records")
 	}
-	for i := range got {
-		if got[i] != s.want[i] {
+	for i, p := range places {
+		if got[i] != want[i] {
 			return fmt.Errorf("wrong placement: shard %d holds %d rows that are not the %d that the Distributed table sends there",
-				i+1, got[i].rows, s.want[i].rows)
+				p.shard+1, got[i].rows, want[i].rows)
 		}
 	}
 	return nil

@@ -35,6 +35,7 @@ type ChuteOptions struct {
 	Config string   // YAML without an admin section, which is added with a free port
 	Args   []string // after "run --config FILE"
 	Env    []string // NAME=value, added to this process's environment
+	Pprof  bool     // sets admin.pprof
 }
 
 // Chute is one instance of "chute run". Restart returns as soon as the new
@@ -42,6 +43,7 @@ type ChuteOptions struct {
 type Chute struct {
 	*server
 	adminPort int
+	pprof     bool
 }
 
 // StartChute starts an instance and does not wait for it.
@@ -50,7 +52,7 @@ func StartChute(ctx context.Context, o ChuteOptions) (*Chute, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chute{server: server}
+	c := &Chute{server: server, pprof: o.Pprof}
 	c.command = func() *exec.Cmd {
 		cmd := exec.Command(o.Binary, append([]string{"run", "--config", c.ConfigPath()}, o.Args...)...)
 		cmd.Env = append(os.Environ(), o.Env...)
@@ -79,7 +81,11 @@ func (c *Chute) ConfigPath() string { return c.path("chute.yaml") }
 
 // WriteConfig replaces the configuration file, for a reload or the next Restart.
 func (c *Chute) WriteConfig(config string) error {
-	return c.write("chute.yaml", fmt.Sprintf("%s\nadmin:\n  listen: %s\n", config, c.AdminAddress()))
+	config += "\nadmin:\n  listen: " + c.AdminAddress() + "\n"
+	if c.pprof {
+		config += "  pprof: true\n"
+	}
+	return c.write("chute.yaml", config)
 }
 
 // AdminAddress is the instance's admin.listen.
@@ -124,10 +130,11 @@ func (c *Chute) Metric(ctx context.Context, name string, labels ...string) (floa
 	if err != nil {
 		return 0, err
 	}
-	return sumSamples(page, name, labels)
+	return SumSamples(page, name, labels)
 }
 
-func sumSamples(page, name string, labels []string) (float64, error) {
+// SumSamples is Metric for a page that was fetched before.
+func SumSamples(page, name string, labels []string) (float64, error) {
 	var sum float64
 	for line := range strings.Lines(page) {
 		if !hasSample(line, name, labels) {

@@ -20,7 +20,7 @@ rows_refused 8
 		{"rows_refused", nil, 8},
 		{"row", nil, 0},
 	} {
-		got, err := sumSamples(page, c.name, c.labels)
+		got, err := SumSamples(page, c.name, c.labels)
 		Check(t, err)
 		equal(t, c.name, got, c.want)
 	}

@@ -129,3 +129,14 @@ func (c freezableConn) Write(p []byte) (int, error) {
 	c.broker.awaitThaw()
 	return c.Conn.Write(p)
 }
+
+// CPU is the time that Apache Kafka's process has used; it needs Linux. For
+// kfake it is 0, as that runs in the caller's process.
+func (b *Broker) CPU() (time.Duration, error) {
+	own, ok := b.backend.(*server)
+	if !ok {
+		return 0, nil
+	}
+	usage, err := own.Usage()
+	return usage.CPU, err
+}

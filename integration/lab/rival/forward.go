@@ -11,61 +11,105 @@ import (
 	"net/url"
 	"runtime"
 	"strconv"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 )
 
 const forwardPosts = 2 // at a time
 
-// Target is a Distributed table, and how records are posted to it.
+// Target is a Distributed table for each topic, and how records are posted to it.
 type Target struct {
-	Nodes          []string // HTTP addresses, used in turn
-	Table          string
+	Nodes          []string // URLs, used in turn
+	User, Password string
+	Tables         []string
 	Format, Schema string // as chute names the format; the schema's text
 	PostRows       int
+	MaxWait        time.Duration // zero lets a post fill for as long as it takes
+	Defaults       bool          // records leave out columns that have a DEFAULT
+	Quorum         bool
 }
 
-// Forward joins records and posts them to a Distributed table, so that the
+// lane is the post that one topic is filling.
+type lane struct {
+	query      string
+	body       []byte
+	rows, seen int
+	opened     time.Time
+}
+
+type forwarder struct {
+	Target
+	framing framing
+	lanes   map[string]*lane
+	posts   *errgroup.Group
+	spare   chan []byte // one body for each post that may start
+	sent    int
+}
+
+// Forward joins records and posts them to Distributed tables, so that the
 // server parses and routes them, as it does for Vector or Kafka Connect.
-func Forward(ctx context.Context, source Source, to Target) error {
-	framing, err := newFraming(to.Format, to.Schema)
-	if err != nil {
+func Forward(ctx context.Context, source Source, to Target) (err error) {
+	f := &forwarder{Target: to, lanes: map[string]*lane{}, spare: make(chan []byte, forwardPosts)}
+	if f.framing, err = newFraming(to.Format, to.Schema); err != nil {
 		return err
 	}
-	query := insertQuery(to.Table, framing)
-	posts, ctx := errgroup.WithContext(ctx)
-	posts.SetLimit(forwardPosts)
-	spare := make(chan []byte, forwardPosts+1)
-	for range forwardPosts {
-		spare <- nil
+	for i, topic := range source.Topics {
+		f.lanes[topic] = &lane{query: f.insertQuery(to.Tables[i])}
 	}
-	var body []byte
-	var rows, sent int
-	err = source.each(ctx, func(value []byte) {
-		if body == nil {
-			body = make([]byte, 0, (len(value)+1)*min(to.PostRows, source.Rows)*9/8)
+	for range forwardPosts {
+		f.spare <- nil
+	}
+	f.posts, ctx = errgroup.WithContext(ctx)
+	err = source.each(ctx, func(topic string, records []*kgo.Record) {
+		l := f.lanes[topic]
+		for _, record := range records {
+			if l.body == nil {
+				l.body = make([]byte, 0, (len(record.Value)+1)*min(to.PostRows, source.Rows)*9/8)
+			}
+			if l.rows == 0 {
+				l.opened = time.Now()
+			}
+			l.body = f.framing.join(l.body, record.Value)
+			if l.rows, l.seen = l.rows+1, l.seen+1; l.rows == to.PostRows || l.seen == source.Rows {
+				f.send(ctx, l)
+			}
 		}
-		body = framing.join(body, value)
-		if rows++; rows%to.PostRows != 0 && rows != source.Rows {
-			return
+	}, func() time.Time { return f.sendOverdue(ctx) })
+	return cmp.Or(f.posts.Wait(), err)
+}
+
+// sendOverdue returns when the next post will be overdue, or zero.
+func (f *forwarder) sendOverdue(ctx context.Context) (next time.Time) {
+	for _, l := range f.lanes {
+		switch due := l.opened.Add(f.MaxWait); {
+		case f.MaxWait == 0 || l.rows == 0:
+		case time.Until(due) <= 0:
+			f.send(ctx, l)
+		case next.IsZero() || due.Before(next):
+			next = due
 		}
-		full, target := body, "http://"+to.Nodes[sent%len(to.Nodes)]+"/?"+query
-		parts := framing.wrap(full, rows-sent*to.PostRows)
-		posts.Go(func() error {
-			defer func() { spare <- full[:0] }()
-			return post(ctx, target, parts)
-		})
-		body = <-spare
-		sent++
+	}
+	return next
+}
+
+func (f *forwarder) send(ctx context.Context, l *lane) {
+	full, target := l.body, f.Nodes[f.sent%len(f.Nodes)]+"/?"+l.query
+	parts := f.framing.wrap(full, l.rows)
+	l.body, l.rows = <-f.spare, 0
+	f.sent++
+	f.posts.Go(func() error {
+		defer func() { f.spare <- full[:0] }()
+		return f.post(ctx, target, parts)
 	})
-	return cmp.Or(posts.Wait(), err)
 }
 
 // insertQuery switches off whatever costs the server time and these records do
 // not need.
-func insertQuery(table string, f framing) string {
+func (f *forwarder) insertQuery(table string) string {
 	query := url.Values{
-		"query":                                    {"INSERT INTO " + table + " FORMAT " + f.serverFormat},
+		"query":                                    {"INSERT INTO " + table + " FORMAT " + f.framing.serverFormat},
 		"distributed_foreground_insert":            {"1"},
 		"async_insert":                             {"0"},
 		"insert_deduplicate":                       {"0"},
@@ -73,19 +117,23 @@ func insertQuery(table string, f framing) string {
 		"network_compression_method":               {"none"},
 		"date_time_input_format":                   {"basic"},
 		"input_format_null_as_default":             {"0"},
-		"input_format_defaults_for_omitted_fields": {"0"},
+		"input_format_defaults_for_omitted_fields": {strconv.FormatBool(f.Defaults)},
 		// It takes more CPU a row, which pays only if cores are left over.
 		"input_format_parallel_parsing": {strconv.FormatBool(runtime.GOMAXPROCS(0) > forwardPosts)},
 	}
-	maps.Copy(query, f.settings)
+	if f.Quorum {
+		query.Set("insert_quorum", "auto")
+	}
+	maps.Copy(query, f.framing.settings)
 	return query.Encode()
 }
 
-func post(ctx context.Context, target string, body net.Buffers) error {
+func (f *forwarder) post(ctx context.Context, target string, body net.Buffers) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, &body)
 	if err != nil {
 		return err
 	}
+	request.SetBasicAuth(f.User, f.Password)
 	for _, part := range body {
 		request.ContentLength += int64(len(part))
 	}

@@ -5,56 +5,79 @@ package rival
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Source is a topic that was filled beforehand.
+// Source is some topics, each of which has or will get so many records.
 type Source struct {
-	Broker, Topic string
-	Rows          int
+	Brokers, Topics []string
+	Rows            int
 }
 
-// each calls use with the value of each of the source's records.
-func (s Source) each(ctx context.Context, use func(value []byte)) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.Broker), kgo.ConsumeTopics(s.Topic))
+// each calls use with the records as they come, until it has had all. If wake is
+// set, it is called before each poll and returns when that must end, or zero.
+func (s Source) each(ctx context.Context, use func(topic string, records []*kgo.Record), wake func() time.Time) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...), kgo.ConsumeTopics(s.Topics...))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for seen := 0; seen < s.Rows; {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("fetch %s: %w", s.Topic, err)
+	for seen := 0; seen < s.Rows*len(s.Topics); {
+		var deadline time.Time
+		if wake != nil {
+			deadline = wake()
 		}
-		fetches.EachRecord(func(record *kgo.Record) {
-			use(record.Value)
-			seen++
+		fetches, err := poll(ctx, client, deadline)
+		if err != nil {
+			return err
+		}
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			use(p.Topic, p.Records)
+			seen += len(p.Records)
 		})
 	}
 	return nil
 }
 
+func poll(ctx context.Context, client *kgo.Client, deadline time.Time) (kgo.Fetches, error) {
+	if !deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	fetches := client.PollFetches(ctx)
+	switch err := fetches.Err(); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("fetch: %w", err)
+	}
+	return fetches, nil
+}
+
 // Fetch only fetches and decompresses, and then prints a Tally.
 func Fetch(ctx context.Context, source Source, out io.Writer) error {
 	var tally Tally
-	if err := source.each(ctx, tally.Add); err != nil {
+	err := source.each(ctx, func(_ string, records []*kgo.Record) {
+		tally.Records += len(records)
+		for _, record := range records {
+			tally.Bytes += len(record.Value)
+		}
+	}, nil)
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(out, tally)
+	_, err = fmt.Fprintln(out, tally)
 	return err
 }
 
 // Tally sums up records without reading their bytes, which would add to the
 // cost that Fetch is there to show.
 type Tally struct{ Records, Bytes int }
-
-// Add counts one record.
-func (t *Tally) Add(value []byte) {
-	t.Records++
-	t.Bytes += len(value)
-}
 
 func (t Tally) String() string { return fmt.Sprintf("%d records of %d bytes", t.Records, t.Bytes) }

@@ -1,0 +1,75 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/chute-ingest/chute/integration/dataset"
+	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/testcluster"
+)
+
+// engineFormat is empty for Avro, which the engine reads only in containers or
+// with a registry, and for Protobuf, whose schema must be a file on the server.
+func engineFormat(format string) string {
+	return map[string]string{dataset.JSON: "JSONEachRow", dataset.CSV: "CSV", dataset.TSV: "TabSeparated"}[format]
+}
+
+// engine is ClickHouse's Kafka engine: for each pipeline a Kafka table, and a view
+// from it into the Distributed table. It has no process of its own.
+type engine struct {
+	stage *stage
+	node  *venue.Node
+	drops []string
+}
+
+func startEngine(ctx context.Context, s *stage, _ string) (program, error) {
+	e := &engine{stage: s, node: s.venue.Shards[0][0]}
+	columns, values := engineColumns(s.data)
+	var tables, views []string
+	for i, topic := range s.topics {
+		queue, view := fmt.Sprintf("%s.queue_%d", s.venue.Scratch, i), fmt.Sprintf("%s.view_%d", s.venue.Scratch, i)
+		tables = append(tables, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Kafka(%s, '%s', '%s', '%s') SETTINGS %s", queue, columns,
+			venue.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), "kafka_num_consumers = 2, kafka_thread_per_consumer = 1, kafka_flush_interval_ms = 1000"))
+		views = append(views, fmt.Sprintf("CREATE MATERIALIZED VIEW %s TO %s AS SELECT %s FROM %s", view, s.table(i), values, queue))
+		e.drops = append(e.drops, "DROP TABLE IF EXISTS "+queue+" SYNC")
+	}
+	return e, e.node.Exec(ctx, append(tables, views...)...)
+}
+
+// engineColumns moves defaults into the view, as a Kafka table may have none.
+func engineColumns(data dataset.Dataset) (columns, values string) {
+	var declared, selected []string
+	for _, c := range data.Columns {
+		value := c.Name
+		if c.Default != "" {
+			if plain, ok := strings.CutPrefix(c.Type, "LowCardinality("); ok {
+				c.Type = strings.TrimSuffix(plain, ")")
+			}
+			c.Type, value = "Nullable("+c.Type+")", fmt.Sprintf("ifNull(%s, %s) AS %[1]s", c.Name, c.Default)
+		}
+		declared, selected = append(declared, c.Name+" "+c.Type), append(selected, value)
+	}
+	return strings.Join(declared, ", "), strings.Join(selected, ", ")
+}
+
+func (*engine) Running() bool { return true }
+
+func (*engine) Usage() (testcluster.Usage, error) { return testcluster.Usage{}, nil }
+
+func (e *engine) Log() string {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	log, err := e.node.Query(ctx, "SELECT DISTINCT arrayJoin(exceptions.text) FROM system.kafka_consumers WHERE database = "+venue.Literal(e.stage.venue.Scratch))
+	if err != nil {
+		return err.Error()
+	}
+	return log
+}
+
+func (e *engine) Terminate(ctx context.Context) (int, error) { return 0, e.node.Exec(ctx, e.drops...) }
+
+// Close leaves the tables of a failed run to go with the database.
+func (*engine) Close() {}

@@ -37,6 +37,16 @@ type Broker interface {
 
 	EnsureArchive(ctx context.Context, topic string) error
 	Produce(ctx context.Context, records []*kgo.Record) error
+
+	History
+}
+
+// History is the part of a Broker that only an InitialOffset with a group or a time needs.
+type History interface {
+	OffsetsOf(ctx context.Context, group string) (map[kafka.Partition]kafka.Committed, error)
+	ReadersOf(ctx context.Context, group string, topics []string) ([]kafka.Member, error)
+	FirstSince(ctx context.Context, topics []string, since time.Time) (map[kafka.Partition]kafka.Arrival, error)
+	Scan(ctx context.Context, topic string, take func(*kgo.Record)) error
 }
 
 // InitialOffset says where a group without offsets starts. At most one field is
@@ -103,6 +113,7 @@ type Pipeline struct {
 	hadOffsets  bool
 	recreated   map[string]bool
 	rivalsSince time.Time
+	takeover    takeover
 	// batchOpen is true while a batch that this pipeline has begun to write may be unsettled.
 	batchOpen bool
 }

@@ -49,7 +49,7 @@ func (t *term) recover() ([]*batch, error) {
 		return nil, err
 	}
 	t.pipeline.hadOffsets = t.pipeline.hadOffsets || len(state.entries) > 0
-	return unfinished, nil
+	return unfinished, t.writeReceipt(state)
 }
 
 func (t *term) readGroup() (*groupState, error) {
@@ -58,21 +58,13 @@ func (t *term) readGroup() (*groupState, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := &groupState{entries: map[kafka.Partition]*entry{}}
+	state, err := decodeGroup(p.options.Group, offsets)
+	if err != nil {
+		return nil, err
+	}
 	needed := slices.Clone(t.lease.partitions)
-	for partition, committed := range offsets {
-		stored, err := intent.Decode(committed.Metadata)
-		if err != nil {
-			return nil, stopf("group %s, partition %s: %w", p.options.Group, partition, err)
-		}
-		e := &entry{Position: committed.Position, changed: stored == nil}
-		if stored != nil {
-			e.Metadata = *stored
-		}
-		if e.Open != nil && e.Open.Range.Start != e.Offset { // reset by a tool that keeps the metadata
-			e.Open, e.changed = nil, true
-		}
-		if state.entries[partition] = e; e.Open != nil {
+	for partition, e := range state.entries {
+		if e.Open != nil {
 			needed = append(needed, partition)
 		}
 	}
@@ -104,6 +96,26 @@ func (t *term) readGroup() (*groupState, error) {
 		}
 	}
 	return state, replaced
+}
+
+// decodeGroup returns a state without topics.
+func decodeGroup(group string, offsets map[kafka.Partition]kafka.Committed) (*groupState, error) {
+	state := &groupState{entries: map[kafka.Partition]*entry{}}
+	for partition, committed := range offsets {
+		stored, err := intent.Decode(committed.Metadata)
+		if err != nil {
+			return nil, stopf("group %s, partition %s: %w", group, partition, err)
+		}
+		e := &entry{Position: committed.Position, changed: stored == nil}
+		if stored != nil {
+			e.Metadata = *stored
+		}
+		if e.Open != nil && e.Open.Range.Start != e.Offset { // reset by a tool that keeps the metadata
+			e.Open, e.changed = nil, true
+		}
+		state.entries[partition] = e
+	}
+	return state, nil
 }
 
 // batches pieces the open batches together from the partitions that carry them.

@@ -26,7 +26,7 @@ type Metadata struct {
 	// TopicID tells a recreated topic from the one that the offset belongs to.
 	TopicID [16]byte
 	// LatestBelow is the number of partitions that the topic had when the group
-	// began at its end, or 0. Partitions added since begin at their start.
+	// began elsewhere than at its start, or 0. Partitions added since begin at their start.
 	LatestBelow int32
 	// Done lists batches that this partition has settled and another may still carry.
 	Done []ID

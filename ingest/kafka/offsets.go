@@ -28,9 +28,14 @@ var (
 
 // Offsets returns the whole group's offsets, as of one instant.
 func (c *Client) Offsets(ctx context.Context) (map[Partition]Committed, error) {
+	return c.OffsetsOf(ctx, c.options.Group)
+}
+
+// OffsetsOf is Offsets for any group. One that does not exist has none.
+func (c *Client) OffsetsOf(ctx context.Context, group string) (map[Partition]Committed, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	fetched, err := c.admin.FetchOffsets(kadm.RequireStable(ctx), c.options.Group)
+	fetched, err := c.admin.FetchOffsets(kadm.RequireStable(ctx), group)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return map[Partition]Committed{}, nil
 	}
@@ -38,7 +43,7 @@ func (c *Client) Offsets(ctx context.Context) (map[Partition]Committed, error) {
 		err = fetched.Error()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("fetch the offsets of group %s: %w", c.options.Group, err)
+		return nil, fmt.Errorf("fetch the offsets of group %s: %w", group, err)
 	}
 	offsets := map[Partition]Committed{}
 	fetched.Each(func(o kadm.OffsetResponse) {

@@ -17,6 +17,15 @@ type Topic struct {
 	Partitions int32
 }
 
+// Each lists the partitions of the topic, which has the given name.
+func (t Topic) Each(name string) []Partition {
+	partitions := make([]Partition, t.Partitions)
+	for i := range partitions {
+		partitions[i] = Partition{name, int32(i)}
+	}
+	return partitions
+}
+
 // Topics describes those of the named topics that exist, from no cache.
 func (c *Client) Topics(ctx context.Context, names []string) (map[string]Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deadletter"
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
@@ -21,6 +22,8 @@ const commitTimeout = 10 * time.Second
 type client struct {
 	*process
 	broker *broker
+	// History is nil, as the simulated groups start at the earliest record.
+	ingest.History
 }
 
 // ask is a request that cannot fail but on the way.

@@ -44,7 +44,7 @@ func (w *world) launch(slot, life int) {
 	p.pipeline = ingest.New(ingest.Options{
 		Name: "events", Group: "chute.events", Topics: w.broker.topicNames(), DeadLetterTopic: deadLetterTopic,
 		SessionTimeout: w.sessionTimeout, Workers: w.workers,
-		Broker: client{p, w.broker}, Log: w.history.logger(p.name), Registerer: registry,
+		Broker: client{process: p, broker: w.broker}, Log: w.history.logger(p.name), Registerer: registry,
 	}, p.destination())
 	ctx, cancel := context.WithCancel(context.Background())
 	p.cancel, w.slots[slot] = cancel, p

@@ -97,8 +97,6 @@ type receipt struct {
 	Below    map[int32]int64 `json:"below"`
 }
 
-const headerReceipt = "chute.receipt"
-
 // Read goes through the topic twice: a receipt stands after the letters that it covers.
 func Read(ctx context.Context, s Source) (*Archive, error) {
 	a := &Archive{
@@ -163,11 +161,9 @@ func raise(offsets, to map[int32]int64) {
 	}
 }
 
-func isReceipt(r *kgo.Record) bool { return len(r.Headers) == 1 && r.Headers[0].Key == headerReceipt }
-
 func (a *Archive) noteReceipt(r *kgo.Record) bool {
 	var found receipt
-	if isReceipt(r) && json.Unmarshal(r.Value, &found) == nil && found.Pipeline == a.Pipeline && a.receipted[found.Class] != nil {
+	if deadletter.IsReceipt(r) && json.Unmarshal(r.Value, &found) == nil && found.Pipeline == a.Pipeline && a.receipted[found.Class] != nil {
 		raise(a.receipted[found.Class], found.Below)
 	}
 	return true
@@ -179,7 +175,7 @@ func (a *Archive) add(r *kgo.Record, seen map[identity]bool, reasons map[[2]stri
 	a.ends[r.Partition] = r.Offset + 1
 	letter, err := deadletter.Open(r)
 	switch {
-	case isReceipt(r):
+	case deadletter.IsReceipt(r):
 		return nil
 	case errors.Is(err, deadletter.ErrNotALetter), err == nil && letter.Pipeline != a.Pipeline:
 		a.Foreign++

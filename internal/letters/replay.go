@@ -79,7 +79,7 @@ func (a *Archive) writeReceipt(ctx context.Context, client *kafka.Client, class 
 	}
 	value, err := json.Marshal(receipt{Pipeline: a.Pipeline, Class: class, Below: a.handled[class]})
 	if err == nil {
-		err = client.Produce(ctx, []*kgo.Record{{Topic: a.Topic, Value: value, Headers: []kgo.RecordHeader{{Key: headerReceipt, Value: []byte("1")}}}})
+		err = client.Produce(ctx, []*kgo.Record{deadletter.Receipt(a.Topic, value)})
 	}
 	if err != nil {
 		return fmt.Errorf("record how far the replay came: %w", err)

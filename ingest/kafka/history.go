@@ -1,0 +1,96 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const scanBudget = 1 << 20
+
+// ReadersOf lists the members of any group that may read one of the topics.
+// One group often serves many topics, and its other members do not matter.
+func (c *Client) ReadersOf(ctx context.Context, group string, topics []string) ([]Member, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	groups, err := c.admin.DescribeGroups(ctx, group)
+	classic := groups[group]
+	if err = cmp.Or(err, classic.Err); errors.Is(err, kerr.GroupIDNotFound) || err == nil && classic.State == "Dead" {
+		return c.readersOfConsumerGroup(ctx, group, topics)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("describe group %s: %w", group, err)
+	}
+	var readers []Member
+	for _, member := range classic.Members {
+		// During a rebalance the broker shows no subscriptions.
+		if joined, ok := member.Join.AsConsumer(); !ok || len(joined.Topics) == 0 || sharesTopic(joined.Topics, topics) {
+			readers = append(readers, Member{Label: member.ClientID, Host: member.ClientHost})
+		}
+	}
+	return readers, nil
+}
+
+// readersOfConsumerGroup is for the protocol of Kafka 4, whose groups DescribeGroups does not find.
+func (c *Client) readersOfConsumerGroup(ctx context.Context, group string, topics []string) ([]Member, error) {
+	request := kmsg.NewPtrConsumerGroupDescribeRequest()
+	request.Groups = []string{group}
+	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.requests)
+	if err != nil || !slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == request.Key() }) {
+		return nil, err
+	}
+	response, err := request.RequestWith(ctx, c.requests)
+	if err != nil {
+		return nil, fmt.Errorf("describe group %s: %w", group, err)
+	}
+	var readers []Member
+	for _, described := range response.Groups {
+		if err := kerr.ErrorForCode(described.ErrorCode); err != nil && !errors.Is(err, kerr.GroupIDNotFound) && !errors.Is(err, kerr.UnsupportedVersion) {
+			return nil, fmt.Errorf("describe group %s: %w", group, err)
+		}
+		for _, member := range described.Members {
+			read := slices.Clone(member.SubscribedTopics)
+			for _, assigned := range slices.Concat(member.Assignment.TopicPartitions, member.TargetAssignment.TopicPartitions) {
+				read = append(read, assigned.Topic)
+			}
+			if len(read) == 0 || sharesTopic(read, topics) {
+				readers = append(readers, Member{Label: member.ClientID, Host: member.ClientHost})
+			}
+		}
+	}
+	return readers, nil
+}
+
+func sharesTopic(a, b []string) bool {
+	return slices.ContainsFunc(a, func(topic string) bool { return slices.Contains(b, topic) })
+}
+
+// Scan passes every committed record of a topic to take. A topic that does not exist has none.
+func (c *Client) Scan(ctx context.Context, topic string, take func(*kgo.Record)) error {
+	topics, err := c.Topics(ctx, []string{topic})
+	if err != nil {
+		return err
+	}
+	bounds, err := c.Bounds(ctx, topics[topic].Each(topic))
+	if err != nil {
+		return err
+	}
+	for _, p := range Sorted(bounds) {
+		for offset := bounds[p].Start; offset < bounds[p].Stable; {
+			var records []*kgo.Record
+			if records, offset, err = c.Fetch(ctx, p, topics[topic].ID, offset, scanBudget); err != nil {
+				return err
+			}
+			for _, r := range records {
+				take(r)
+			}
+		}
+	}
+	return nil
+}

@@ -93,7 +93,7 @@ func readInitialOffset(v value) (o InitialOffset) {
 	faults := len(v.file.faults)
 	given := v.read(keys{
 		"group": func(v value) { o.Group = v.text() },
-		"time":  func(v value) { o.Time = convert(v, parseInstant) },
+		"time":  func(v value) { o.Time = convert(v, ParseInstant) },
 	})
 	exclusive(given, "group", "time")
 	if len(given) == 0 && len(v.file.faults) == faults {
@@ -102,8 +102,8 @@ func readInitialOffset(v value) (o InitialOffset) {
 	return o
 }
 
-// parseInstant wants a zone, as instances in several data centres must agree.
-func parseInstant(text string) (time.Time, error) {
+// ParseInstant wants a zone, as instances in several data centres must agree.
+func ParseInstant(text string) (time.Time, error) {
 	instant, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
 	if err != nil {
 		return time.Time{}, errors.New("must be a time with its zone, such as 2026-03-02T08:00:00Z or 2026-03-02T09:00:00+01:00")

@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/topology"
+)
+
+const (
+	loginTimeout = 10 * time.Second
+	syncTimeout  = 30 * time.Second
+	// nodesAtOnce bounds how many answers are in memory.
+	nodesAtOnce = 8
+)
+
+// node is the replica that answers for a shard.
+type node struct {
+	shard      topology.Shard
+	address    string
+	connection chconn.Options
+}
+
+// chooseNodes picks a replica of each shard. With toSync, it must then hold every
+// part of that table which the shard has now, so that lag is not taken for loss.
+func (a *auditor) chooseNodes(ctx context.Context, toSync *table) error {
+	a.nodes = make([]*node, len(a.Target.Cluster.Shards))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, shard := range a.Target.Cluster.Shards {
+		group.Go(func() error {
+			var faults []error
+			for _, replica := range readersFirst(shard, a.Datacenter) {
+				n := &node{shard, replica.Address, a.Connection}
+				err := n.prepare(ctx, toSync)
+				if err == nil {
+					a.nodes[i] = n
+					return nil
+				}
+				faults = append(faults, fmt.Errorf("%s: %w", n.address, err))
+			}
+			return fmt.Errorf("no replica of shard %d can be audited: %w", shard.Number, errors.Join(faults...))
+		})
+	}
+	return group.Wait()
+}
+
+// readersFirst spares the replicas that take the inserts.
+func readersFirst(shard topology.Shard, datacenter string) []topology.Replica {
+	var readers, writers []topology.Replica
+	for _, replica := range shard.Preferred(datacenter) {
+		if replica.Role == topology.Read {
+			readers = append(readers, replica)
+		} else {
+			writers = append(writers, replica)
+		}
+	}
+	return append(readers, writers...)
+}
+
+func (n *node) prepare(ctx context.Context, toSync *table) error {
+	conn, err := n.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if toSync == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, syncTimeout, fmt.Errorf("it has not caught up with its peers in %v", syncTimeout))
+	defer cancel()
+	return conn.Exec(ctx, "SYSTEM SYNC REPLICA "+toSync.name.SQL()+" LIGHTWEIGHT", nil)
+}
+
+func (n *node) dial(ctx context.Context) (*chconn.Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, fmt.Errorf("no answer within %v", loginTimeout))
+	defer cancel()
+	conn, err := chconn.Dial(ctx, n.address, n.connection)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.shard.Identity.Prove(ctx, conn); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// ask takes a connection for each query, as hours of reading Kafka may lie between two.
+func (n *node) ask(ctx context.Context, query string, args ...string) (rows [][]string, err error) {
+	conn, err := n.dial(ctx)
+	if err == nil {
+		defer conn.Close()
+		rows, err = conn.Select(ctx, query, args...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("shard %d at %s: %w", n.shard.Number, n.address, err)
+	}
+	return rows, nil
+}
+
+// askAll runs a query on several nodes at once, and passes take one row at a time.
+func askAll(ctx context.Context, nodes []*node, query string, take func(row []string)) error {
+	var taking sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(nodesAtOnce)
+	for _, n := range nodes {
+		group.Go(func() error {
+			rows, err := n.ask(ctx, query)
+			taking.Lock()
+			defer taking.Unlock()
+			for _, row := range rows {
+				take(row)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// number reads an integer that a query has written with toString.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}

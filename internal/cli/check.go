@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -27,8 +26,9 @@ It asks the brokers and every replica, takes a sample of each topic through its
 pipeline, and says which tables join locally. It writes nothing and joins no group.
 
 The exit status is 1 if anything would stop or stall run. Advice leaves it at 0.`,
-		Example: "  chute check --config chute.yaml",
-		Args:    cobra.NoArgs,
+		Example: `  chute check --config chute.yaml
+  chute check --config chute.yaml --sample 100000 --json > report.json`,
+		Args: cobra.NoArgs,
 	}
 	path := configFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
@@ -49,15 +49,7 @@ The exit status is 1 if anything would stop or stall run. Advice leaves it at 0.
 			checked[i] = toCheck(p)
 		}
 		report := check.Run(cmd.Context(), checked, *size)
-		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetEscapeHTML(false)
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(report)
-		} else {
-			err = report.Print(cmd.OutOrStdout())
-		}
-		if err == nil && !report.OK {
+		if err = printReport(cmd, report, *asJSON); err == nil && !report.OK {
 			return errors.New("the check has found faults")
 		}
 		return err

@@ -2,11 +2,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -21,28 +23,14 @@ const (
 // failure is an error of a command that was used rightly.
 type failure struct{ error }
 
+// stampedVersion is set by the linker; see the Makefile.
+var stampedVersion string
+
 // Run runs the command that args name, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := &cobra.Command{
-		Use:           "chute",
-		Short:         "chute moves Kafka records into a sharded ClickHouse cluster, exactly once",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command") },
-	}
-	root.AddCommand(runCommand(), checkCommand(), explainCommand(), renderCommand(), deadLettersCommand(), &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		RunE: action(func(cmd *cobra.Command) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "chute", version())
-			return err
-		}),
-	})
+	root := rootCommand(stdout)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -55,6 +43,44 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	return exitUsage
+}
+
+func rootCommand(stdout io.Writer) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "chute",
+		Short: "chute moves Kafka records into a sharded ClickHouse cluster, exactly once",
+		Example: `  chute check --config chute.yaml   # find what would stop it
+  chute run --config chute.yaml     # move records
+  chute status                      # see how that goes`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          func(*cobra.Command, []string) error { return errors.New("name a command") },
+	}
+	root.SetOut(stdout) // cobra's completion commands keep the writer that they are made with
+	root.AddCommand(runCommand(), checkCommand(), explainCommand(), renderCommand(), statusCommand(), auditCommand(), deadLettersCommand(), versionCommand())
+	addCompletion(root)
+	root.InitDefaultHelpCmd()
+	subcommand(root, "help").Example = "  chute help dead-letters replay"
+	return root
+}
+
+func subcommand(parent *cobra.Command, name string) *cobra.Command {
+	commands := parent.Commands()
+	return commands[slices.IndexFunc(commands, func(cmd *cobra.Command) bool { return cmd.Name() == name })]
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  chute version",
+		Args:    cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "chute", version())
+			return err
+		}),
+	}
 }
 
 // action tells a command's own errors from cobra's, which are all about usage.
@@ -74,9 +100,11 @@ func configFlag(cmd *cobra.Command) *string {
 	return path
 }
 
+// version falls back on what Go records, as it does for go install.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	var recorded string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		recorded = info.Main.Version
 	}
-	return "(devel)"
+	return cmp.Or(stampedVersion, recorded, "(devel)")
 }

@@ -52,6 +52,8 @@ func replayCommand() *cobra.Command {
 Each is stored once, however often it was written and however often this runs.
 One that is refused again becomes a new dead letter. It is safe to run this
 beside chute run, and to interrupt it.`,
+		Example: `  chute dead-letters replay --config chute.yaml
+  chute dead-letters replay --config chute.yaml --pipeline events --possibly-stored`,
 		Args: cobra.NoArgs,
 	}
 	possiblyStored := cmd.Flags().Bool("possibly-stored", false, "also replay letters whose rows may already be in the table")

@@ -154,8 +154,8 @@ func (o Options) checkShards(listed Cluster) error {
 			listed.Name, len(listed.Shards), len(o.Shards))
 	}
 	shardOf := listed.shardsByHost()
-	for host, number := range listed.shardsByHost() {
-		if o.Ports.From != "" { // a rule for any port may lead several nodes to one address
+	if o.Ports.From != "" { // a rule for any port may lead several nodes to one address
+		for host, number := range listed.shardsByHost() {
 			shardOf[o.Ports.apply(host)] = number
 		}
 	}

@@ -20,6 +20,7 @@ func (s *BrokerSecurity) properties() map[string]string {
 	const login, listener = "org.apache.kafka.common.security.scram.ScramLoginModule required;", "listener.name.sasl_ssl."
 	properties := map[string]string{
 		"authorizer.class.name":                     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"listener.security.protocol.map":            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
 		"super.users":                               "User:ANONYMOUS",
 		"sasl.enabled.mechanisms":                   "SCRAM-SHA-256,SCRAM-SHA-512",
 		listener + "scram-sha-256.sasl.jaas.config": login,

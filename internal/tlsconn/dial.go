@@ -56,6 +56,7 @@ func newConn(socket net.Conn, address string, config *tls.Config) *conn {
 	return c
 }
 
+// explainHandshake, like explainRefusal, does not wrap a hang-up: franz-go would replace the text with a guess.
 func (c *conn) explainHandshake(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
@@ -63,13 +64,12 @@ func (c *conn) explainHandshake(ctx context.Context, err error) error {
 	case c.unproven.Load():
 		return c.explainRefusal(err)
 	case isHangUp(err):
-		return fmt.Errorf("the server hung up during the TLS handshake (%w); does this port speak TLS?", err)
+		return fmt.Errorf("the server hung up during the TLS handshake (%s); does this port speak TLS?", err.Error())
 	default:
 		return Explain(err)
 	}
 }
 
-// explainRefusal does not wrap a hang-up, which callers would explain in their own way.
 func (c *conn) explainRefusal(err error) error {
 	switch {
 	case !c.unproven.Load():

@@ -14,6 +14,12 @@ const shortestSpan = 60_000;
 /** Where the pointer is across the charts, from 0 to 1. It outlives their redrawing. @type {number | undefined} */
 let pointedAt;
 
+/** @param {number | undefined} place */
+function pointAt(place) {
+  pointedAt = place;
+  for (const plot of document.querySelectorAll(".plot svg")) plot.dispatchEvent(new Event("point"));
+}
+
 /** @type {(tag: string, attributes: Record<string, string>, ...children: Node[]) => Element} */
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -59,8 +65,27 @@ function drawing({ times, values, colour }, top, classes, ...under) {
     ...under, shape("path", { class: "area", d: area }), shape("path", { class: "line", d: line }));
 }
 
-/** @param {Line} line */
-const sparkline = (line) => drawing(line, ceiling(line.values), "spark");
+/**
+ * Keeps the peaks of about as many stretches as there is room for: lag rises and
+ * falls with every batch, which would draw as a solid band.
+ * @type {(line: Line, points: number) => Line}
+ */
+function thinned(line, points) {
+  const { from, to } = timeSpan(line.times);
+  // Stretches lie at fixed times, so that the line keeps its shape as it moves.
+  const stretch = 1000 * Math.ceil((to - from) / points / 1000);
+  /** @type {Map<number, number>} */
+  const peaks = new Map();
+  line.values.forEach((value, i) => {
+    const at = Math.floor(line.times[i] / stretch);
+    if (value >= line.values[peaks.get(at) ?? i]) peaks.set(at, i);
+  });
+  const kept = [...new Set([0, ...peaks.values(), line.times.length - 1])].filter((i) => i in line.times);
+  return { ...line, times: kept.map((i) => line.times[i]), values: kept.map((i) => line.values[i]) };
+}
+
+/** The scale reaches at least to least, so that a trifle looks like one. @type {(line: Line, least?: number) => Element} */
+const sparkline = (line, least = 0) => drawing(thinned(line, 40), ceiling([least, ...line.values]), "spark");
 
 /**
  * A chart under its present value, or the value that is pointed at.
@@ -75,7 +100,7 @@ function chart(title, now, line, format, top = ceiling(line.values)) {
   const reading = element("p", "reading");
   const cursor = shape("path", { class: "cursor" });
   const grid = shape("path", { class: "grid", d: [0, plotHeight / 2, plotHeight].map((y) => `M0,${y}H${plotWidth}`).join("") });
-  const plot = drawing(line, top, "", grid, cursor);
+  const plot = drawing(thinned(line, 120), top, "", grid, cursor);
 
   const read = () => {
     const time = from + (pointedAt ?? Infinity) * (to - from);
@@ -87,13 +112,9 @@ function chart(title, now, line, format, top = ceiling(line.values)) {
   read();
   plot.addEventListener("pointermove", (event) => {
     const box = plot.getBoundingClientRect();
-    pointedAt = (/** @type {PointerEvent} */ (event).clientX - box.left) / box.width;
-    document.querySelectorAll(".plot svg").forEach((each) => each.dispatchEvent(new Event("point")));
+    pointAt((/** @type {PointerEvent} */ (event).clientX - box.left) / box.width);
   });
-  plot.addEventListener("pointerleave", () => {
-    pointedAt = undefined;
-    document.querySelectorAll(".plot svg").forEach((each) => each.dispatchEvent(new Event("point")));
-  });
+  plot.addEventListener("pointerleave", () => pointAt(undefined));
   plot.addEventListener("point", read);
 
   /** @type {(classes: string, labels: string[]) => HTMLElement} */

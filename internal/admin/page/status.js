@@ -95,7 +95,7 @@ function overviewRow(p, chosen) {
     element("td", "", link),
     element("td", "", badge(toneOf(p), p.state)),
     element("td", "number", p.lag_measured_at ? duration(p.lag_seconds) : "unknown"),
-    element("td", "trend", sparkline(lines.seconds)),
+    element("td", "trend", sparkline(lines.seconds, 30)),
     element("td", "number", count(p.records_per_second)),
     element("td", "trend", sparkline(lines.rate)),
     element("td", "wraps", found[0]?.summary, found.length > 1 && element("span", "soft", ` And ${found.length - 1} more.`)));

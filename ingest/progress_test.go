@@ -1,0 +1,138 @@
+package ingest
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/kafka"
+)
+
+// oneLog is a topic of one partition, as the measuring of lag sees it.
+type oneLog struct {
+	Broker
+	times     []time.Time
+	committed int64
+	fetches   int
+}
+
+func onlyPartition() kafka.Partition { return kafka.Partition{Topic: "t"} }
+
+func positionAt(offset int64) map[kafka.Partition]kafka.Position {
+	return map[kafka.Partition]kafka.Position{onlyPartition(): {Offset: offset}}
+}
+
+func (*oneLog) Topics(context.Context, []string) (map[string]kafka.Topic, error) {
+	return map[string]kafka.Topic{"t": {Partitions: 1}}, nil
+}
+
+func (l *oneLog) Offsets(context.Context) (map[kafka.Partition]kafka.Committed, error) {
+	return map[kafka.Partition]kafka.Committed{onlyPartition(): {Position: kafka.Position{Offset: l.committed}}}, nil
+}
+
+func (l *oneLog) Bounds(context.Context, []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error) {
+	return map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: int64(len(l.times))}}, nil
+}
+
+func (l *oneLog) Fetch(_ context.Context, _ kafka.Partition, _ [16]byte, offset int64, _ int) ([]*kgo.Record, int64, error) {
+	l.fetches++
+	return []*kgo.Record{{Timestamp: l.times[offset]}}, offset + 1, nil
+}
+
+func expectLag(t *testing.T, got LagStatus, records int64, age time.Duration) {
+	t.Helper()
+	if got.Lag != records || got.LagSeconds != age.Seconds() {
+		t.Errorf("the lag is %d records and %v s, not %d and %v", got.Lag, got.LagSeconds, records, age)
+	}
+}
+
+func (p *progress) fetchedRange(start, end int64, first time.Time) {
+	p.fetched(onlyPartition(), &offsetRange{Range: intent.Range{Start: start, End: end}, firstTime: first})
+}
+
+func TestLagFollowsTheOldestUncommittedRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p progress
+		p.committed(positionAt(0), nil)
+		p.fetchedRange(0, 10, time.Now().Add(-time.Hour))
+		p.fetchedRange(10, 20, time.Now().Add(-time.Minute))
+		expectLag(t, p.lag(), 20, time.Hour)
+		p.committed(positionAt(10), nil)
+		expectLag(t, p.lag(), 10, time.Minute)
+
+		p.reset()
+		time.Sleep(time.Minute)
+		expectLag(t, p.lag(), 10, 2*time.Minute)
+		p.committed(positionAt(10), nil)
+		expectLag(t, p.lag(), 10, 2*time.Minute)
+
+		p.committed(positionAt(20), nil)
+		time.Sleep(time.Hour)
+		expectLag(t, p.lag(), 0, 0)
+		p.measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 21}})
+		expectLag(t, p.lag(), 1, 0) // the idle hour does not count
+
+		p.committed(nil, nil)
+		if lag := p.lag(); len(lag.Partitions)+len(lag.Watched) > 0 {
+			t.Errorf("a revoked partition is still shown: %+v", lag)
+		}
+	})
+}
+
+func TestLagGrowsWhateverTheProducersClockSays(t *testing.T) {
+	for _, timestamp := range []time.Time{time.UnixMilli(-1), time.UnixMilli(0), time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)} {
+		synctest.Test(t, func(t *testing.T) {
+			var p progress
+			p.committed(positionAt(0), nil)
+			p.fetchedRange(0, 1, timestamp)
+			time.Sleep(time.Minute)
+			expectLag(t, p.lag(), 1, time.Minute)
+		})
+	}
+}
+
+func TestLagIsMeasuredWithoutATerm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &oneLog{times: []time.Time{time.Now().Add(-time.Hour), time.Now().Add(-time.Minute)}}
+		p := New(Options{Broker: log, Log: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry()}, &Destination{})
+		measureAfter := func(d time.Duration) LagStatus {
+			time.Sleep(d)
+			if err := p.MeasureLag(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			return p.Status().LagStatus
+		}
+		expectLag(t, measureAfter(0), 2, time.Hour)
+		log.times = append(log.times, time.Now())
+		expectLag(t, measureAfter(time.Minute), 3, time.Hour+time.Minute)
+		if log.fetches != 1 {
+			t.Errorf("one record's age took %d fetches", log.fetches)
+		}
+		log.committed = 1 // by another member
+		expectLag(t, measureAfter(time.Minute), 2, 3*time.Minute)
+		log.committed = 3
+		expectLag(t, measureAfter(time.Minute), 0, 0)
+	})
+}
+
+func TestOnlyRecordsThatATermLeavesUnreadAreLookedUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &oneLog{times: []time.Time{time.Now().Add(-time.Hour)}}
+		var p progress
+		p.committed(positionAt(0), nil)
+		p.measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 1}})
+		for _, age := range []time.Duration{0, time.Hour + unreadFor} {
+			if err := p.lookUpDates(t.Context(), log); err != nil {
+				t.Fatal(err)
+			}
+			expectLag(t, p.lag(), 1, age)
+			time.Sleep(unreadFor)
+		}
+	})
+}

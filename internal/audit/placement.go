@@ -15,7 +15,8 @@ import (
 
 // keyBits are those of the key that a Distributed table divides: it widens a
 // narrow key to 32 bits, unless the key is a constant, and ignores the sign.
-const keyBits = "bitAnd(toUInt64(chute_key), bitShiftRight(0xFFFFFFFFFFFFFFFF, 64 - 8 * if(isConstant(chute_key), byteSize(chute_key), greatest(byteSize(chute_key), 4))))"
+const keyBits = "bitAnd(toUInt64(chute_key), bitShiftRight(0xFFFFFFFFFFFFFFFF, " +
+	"toUInt8(64 - 8 * if(isConstant(chute_key), byteSize(chute_key), greatest(byteSize(chute_key), 4)))))"
 
 func (a *auditor) checkPlacement(ctx context.Context) error {
 	placed, err := a.placedRows()

@@ -95,10 +95,11 @@ func (a *auditor) readCommitted(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// A later group is a predecessor, which may be out of reach once it is not needed.
 		maps.Copy(offsets, a.committed)
 		a.committed = offsets
-		if committed := kafka.TopicNames(kafka.Sorted(offsets)); !slices.ContainsFunc(a.Kafka.Topics, func(t string) bool { return !slices.Contains(committed, t) }) {
+		// The right to ask a predecessor may have been withdrawn once it was not needed.
+		known := kafka.TopicNames(kafka.Sorted(offsets))
+		if !slices.ContainsFunc(a.Kafka.Topics, func(topic string) bool { return !slices.Contains(known, topic) }) {
 			break
 		}
 	}

@@ -146,5 +146,8 @@ func (r *Report) sumUp() {
 		r.Records.add(p.Counts)
 		slices.SortFunc(p.Examples, func(a, b Stretch) int { return cmp.Compare(a.From, b.From) })
 	}
+	if len(r.Partitions) > 0 && r.Records == (Counts{Earlier: r.Records.Earlier}) {
+		r.RecordsUnchecked = "no row names a record in the range of the audit"
+	}
 	r.OK = r.Misplaced == 0 && r.Records.ok()
 }

@@ -164,5 +164,5 @@ func (c contender) startRival(s *stage, mode string) (program, error) {
 	return rivalProcess{p}, err
 }
 
-// needsQuorum is true where chute waits for a majority, so that its rivals do too.
+// needsQuorum is true where chute waits for a majority, so that the forwarder does too.
 func (s *stage) needsQuorum() bool { return s.venue.Replicas() >= 3 }

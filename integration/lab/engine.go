@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/integration/dataset"
+	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/lab/venue"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
@@ -25,18 +26,41 @@ type engine struct {
 	drops []string
 }
 
-func startEngine(ctx context.Context, s *stage, _ string) (program, error) {
+func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
 	e := &engine{stage: s, node: s.venue.Shards[0][0]}
+	var cores int
+	if err := e.node.Scan(ctx, "SELECT getSetting('max_threads')", &cores); err != nil {
+		return nil, err
+	}
+	settings := engineSettings(s, mode, cores)
 	columns, values := engineColumns(s.data)
 	var tables, views []string
 	for i, topic := range s.topics {
 		queue, view := fmt.Sprintf("%s.queue_%d", s.venue.Scratch, i), fmt.Sprintf("%s.view_%d", s.venue.Scratch, i)
 		tables = append(tables, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Kafka(%s, '%s', '%s', '%s') SETTINGS %s", queue, columns,
-			venue.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), "kafka_num_consumers = 2, kafka_thread_per_consumer = 1, kafka_flush_interval_ms = 1000"))
+			venue.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), settings))
 		views = append(views, fmt.Sprintf("CREATE MATERIALIZED VIEW %s TO %s AS SELECT %s FROM %s", view, s.table(i), values, queue))
 		e.drops = append(e.drops, "DROP TABLE IF EXISTS "+queue+" SYNC")
 	}
 	return e, e.node.Exec(ctx, append(tables, views...)...)
+}
+
+// engineSettings keeps every core busy with full blocks, and switches off what
+// the forwarder does in parsing. A Kafka table holds no settings for the INSERT,
+// quorum among them: those come from the server's default profile.
+func engineSettings(s *stage, mode string, cores int) string {
+	settings := []string{
+		fmt.Sprint("kafka_num_consumers = ", max(min(cores/len(s.topics), s.workload.partitions), 1)),
+		"kafka_thread_per_consumer = 1", "kafka_consumer_reschedule_ms = 10",
+		// Ten empty polls end a block, so the last one waits as long as chute's.
+		fmt.Sprint("kafka_poll_timeout_ms = ", maxWait.Milliseconds()/10),
+		"date_time_input_format = 'basic'", "input_format_null_as_default = 0", "input_format_defaults_for_omitted_fields = 0",
+		"input_format_csv_detect_header = 0", "input_format_tsv_detect_header = 0", "input_format_csv_trim_whitespaces = 0",
+	}
+	if mode != report.Drain {
+		settings = append(settings, fmt.Sprint("kafka_flush_interval_ms = ", maxWait.Milliseconds()))
+	}
+	return strings.Join(settings, ", ")
 }
 
 // engineColumns moves defaults into the view, as a Kafka table may have none.

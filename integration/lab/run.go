@@ -40,7 +40,9 @@ func (s *stage) try(ctx context.Context, c contender, mode, label string, watch 
 }
 
 func (s *stage) prepare(ctx context.Context, mode string) error {
-	if err := s.store.reset(ctx, mode == report.Soak); err != nil {
+	// Fewer rows leave too little behind to wait for.
+	const worthSettling = 50_000
+	if err := s.store.reset(ctx, mode == report.Soak); err != nil || s.rows() < worthSettling {
 		return err
 	}
 	return s.venue.Settle(ctx)

@@ -14,6 +14,14 @@ import (
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
+// kafkaEngineXML keeps librdkafka from idling: for a second whenever its queue is
+// full, and for a heartbeat's time before it learns that a second consumer joins.
+const kafkaEngineXML = `<kafka><consumer>
+  <fetch_queue_backoff_ms>10</fetch_queue_backoff_ms>
+  <fetch_wait_max_ms>50</fetch_wait_max_ms>
+  <heartbeat_interval_ms>100</heartbeat_interval_ms>
+</consumer></kafka>`
+
 // Layout describes servers to start on this machine.
 type Layout struct {
 	Shards, Replicas int
@@ -25,7 +33,7 @@ type Layout struct {
 
 // Start starts servers, which run until Close.
 func Start(ctx context.Context, l Layout) (*Venue, error) {
-	o := testcluster.Options{Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults}
+	o := testcluster.Options{Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults, ServerXML: kafkaEngineXML}
 	if l.Replicas > 1 {
 		o.Keeper = testcluster.SharedKeeper
 	}

@@ -56,7 +56,7 @@ func workloads() []workload {
 		{name: "sink-64x256", sink: true, shards: 64, partitions: 256},
 		{name: "pipelines", pipelines: 20, postRows: 65_536},
 		flightsWorkload(),
-		{name: "small", data: generated(dataset.Small), rows: 10_000_000, postRows: 524_288},
+		{name: "small", data: generated(dataset.Small), rows: 10_000_000, postRows: 131_072},
 		{name: "sparse", data: generated(dataset.Sparse), rows: 600_000, postRows: 65_536},
 		{name: "wide", data: generated(dataset.Wide), rows: 400_000, postRows: 32_768},
 		{name: "escapes", data: generated(dataset.Escapes), rows: 500_000, postRows: 32_768},

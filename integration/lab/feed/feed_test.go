@@ -15,7 +15,10 @@ import (
 
 func numbers(from, to int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for i := from; i < to && yield(fmt.Appendf(nil, "record %d", i)); i++ {
+		for i := from; i < to; i++ {
+			if !yield(fmt.Appendf(nil, "record %d", i)) {
+				return
+			}
 		}
 	}
 }

@@ -66,11 +66,12 @@ func (c *shelfConn) Read(p []byte) (int, error) {
 }
 
 func (c *shelfConn) nextRequest() error {
-	request := make([]byte, 4)
-	if _, err := io.ReadFull(c.Conn, request); err != nil {
+	var size [4]byte
+	if _, err := io.ReadFull(c.Conn, size[:]); err != nil {
 		return err
 	}
-	request = append(request, make([]byte, binary.BigEndian.Uint32(request))...)
+	request := make([]byte, 4+binary.BigEndian.Uint32(size[:]))
+	copy(request, size[:])
 	if _, err := io.ReadFull(c.Conn, request[4:]); err != nil {
 		return err
 	}

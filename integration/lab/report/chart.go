@@ -33,16 +33,17 @@ type chart struct {
 	y int
 }
 
-// WriteChart draws the heats as one SVG image that needs no other file. The first
-// is drawn in full; the other drains each get a bar for their ratio to the forwarder.
+// WriteChart draws the heats as one SVG image that needs no other file. Drains
+// with a ratio to the forwarder get one bar each; the first and all others are drawn in full.
 func WriteChart(out io.Writer, heats []Heat) error {
 	c := &chart{y: 6}
 	var ratios []Heat
 	for i, h := range heats {
-		switch {
-		case i > 0 && h.Mode == Drain && h.Of(Forwarder).Rate > 0 && len(h.chutes()) > 0:
+		compared := h.Mode == Drain && h.Of(Forwarder).Rate > 0 && len(h.chutes()) > 0
+		if compared {
 			ratios = append(ratios, h)
-		default:
+		}
+		if i == 0 || !compared {
 			c.heat(h)
 		}
 	}
@@ -102,14 +103,15 @@ func (c *chart) heat(h Heat) {
 		}
 		c.text(c.bar(leftPanel, ratio(value, longest)*(barLength-30), class)+6, "", label)
 		end := c.bar(rightPanel, ratio(s.ClientCPU, dearest)*barLength, class)
-		c.text(c.bar(end, ratio(s.ServerCPU, dearest)*barLength, "server")+6, "", figure("%.2f", s.ClientCPU)+" + "+figure("%.2f", s.ServerCPU))
+		costs := strings.Trim(figure("%.2f", s.ClientCPU)+" + "+figure("%.2f", s.ServerCPU), missing+" +")
+		c.text(c.bar(end, ratio(s.ServerCPU, dearest)*barLength, "server")+6, "", costs)
 	}
 	c.y += 12
 }
 
 func (c *chart) ratios(heats []Heat) {
 	const start, length = 260.0, 420
-	if len(heats) == 0 {
+	if len(heats) < 2 {
 		return
 	}
 	c.line(rowHeight, "title", "Rows a second against the forwarder")

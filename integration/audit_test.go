@@ -73,6 +73,7 @@ func TestAudit(t *testing.T) {
 		"keeps to its range and to the commits": auditKeepsToRange,
 		"minds retention, TTL and merges":       auditMindsDeletions,
 		"holds each shard of a broadcast":       auditBroadcast,
+		"reads a view's target":                 auditViewTarget,
 		"needs only to read":                    auditWithLeastGrants,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -213,6 +214,17 @@ func auditBroadcast(s *scenario) {
 	s.expectText(report.PlacementUnchecked, "broadcast")
 	expectEqual(s.T, report.Records, audit.Counts{Stored: 299, Missing: 1})
 	expectEqual(s.T, []int64{int64(report.Partitions[2].Shard), report.Partitions[2].Missing}, []int64{3, 1})
+}
+
+func auditViewTarget(s *scenario) {
+	s.produce(10)
+	s.commitAs(s.groupName(), 10)
+	s.foreignTable(withOrigin, "Null", "id")
+	s.exec("CREATE TABLE @.kept ("+withOrigin+") ENGINE = MergeTree ORDER BY id", "CREATE MATERIALIZED VIEW @.mover TO @.kept AS SELECT * FROM @.local")
+	s.insert("SELECT number, 0, number FROM numbers(9)")
+	s.expectText(runChuteCommand(s.T, s.config(), "", "audit").stderr, "keeps no rows: with --table")
+	report := s.audit(s.config(), 1, "--table", s.name+".kept")
+	expectEqual(s.T, []int64{report.Misplaced, report.Records.Stored, report.Records.Missing}, []int64{0, 9, 1})
 }
 
 func auditWithLeastGrants(s *scenario) {

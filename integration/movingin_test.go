@@ -142,12 +142,9 @@ func (s *scenario) findsPlantedFaults(config string) {
 	expectEqual(s.T, report.Partitions[3].Examples, []audit.Stretch{{Fault: audit.Doubled, From: doubledOffset, To: doubledOffset, Rows: 2, Due: 1}})
 
 	text := runChuteCommand(s.T, config, "", "audit").stdout
-	s.Log(text)
-	for _, want := range []string{"belongs on shard 1: " + moved, fmt.Sprint("missing: offset ", lostOffset), fmt.Sprint("doubled: offset ", doubledOffset)} {
-		if !strings.Contains(text, want) {
-			s.Errorf("no %q in:\n%s", want, text)
-		}
-	}
+	s.expectText(text, "belongs on shard 1: "+moved)
+	s.expectText(text, fmt.Sprint("missing: offset ", lostOffset))
+	s.expectText(text, fmt.Sprint("doubled: offset ", doubledOffset))
 }
 
 // The guide rests on this: a detached engine has committed just what it has stored.

@@ -109,7 +109,10 @@ func newEstate(t *testing.T) *estate {
 		},
 	}
 	if replicated {
-		options.Replicas, options.Keeper = 2, testcluster.SharedKeeper
+		options.Keeper = testcluster.SharedKeeper
+	}
+	if replicated && fullSize() {
+		options.Replicas = 2
 	}
 	e.cluster = testcluster.New(t, options)
 	e.broker = e.cluster.Broker

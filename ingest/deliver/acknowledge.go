@@ -88,7 +88,7 @@ func (d *delivery) attempt(ctx context.Context, writer *replica) (acknowledgemen
 // Keeper knows the token: the part may be on a dead replica alone.
 func (d *delivery) verifyDuplicate(ctx context.Context, writer *replica, before Replication) error {
 	if err := d.sync(ctx, writer); err != nil {
-		return fmt.Errorf("the block's only copy may be on an inactive replica; waiting for that one to return or be dropped: %w", err)
+		return fmt.Errorf("%w: %w", errOnlyCopy, err)
 	}
 	if _, err := d.insert(ctx, writer, before.LostParts); err != nil {
 		return err

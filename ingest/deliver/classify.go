@@ -30,6 +30,7 @@ var (
 	errUnresponsive = errors.New("the replica has stopped responding")
 	errStoreMissing = errors.New("a replicated table is missing, or hidden from this user")
 	errChanged      = errors.New("a replica went inactive or a part was lost during the insert")
+	errOnlyCopy     = errors.New("the block's only copy may be on an inactive replica; waiting for that one to return or be dropped")
 	errTooFewCopies = errors.New("fewer replicas than min_copies can hold the block")
 )
 

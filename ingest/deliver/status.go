@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/chute-ingest/chute/topology"
@@ -66,6 +67,8 @@ func (l *lane) reason(cause error) string {
 		return "is slow to answer"
 	case class == needsOperator, class == badRows:
 		return "refuses the insert, and needs an operator"
+	case class == wait && errors.Is(cause, errOnlyCopy):
+		return "waits for a replica that may hold the only copy of a block"
 	case class == wait:
 		return "is overloaded or short of replicas"
 	case slices.ContainsFunc(l.replicas, (*replica).healthy):

@@ -170,7 +170,7 @@ function verdict({ draining, pipelines }) {
   const words = [["bad", "stalled"], ["warn", "running with a fault"], ["plain", "starting"]];
   for (const [tone, word] of words) {
     const n = pipelines.filter((p) => toneOf(p) === tone).length;
-    if (n > 0) return [tone, `${n} of ${counted(pipelines.length, "pipeline")} ${word}`];
+    if (n > 0) return [tone, `${n < pipelines.length ? `${n} of ` : ""}${counted(pipelines.length, "pipeline")} ${word}`];
   }
   return ["good", `${counted(pipelines.length, "pipeline")} running`];
 }

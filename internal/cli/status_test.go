@@ -69,7 +69,7 @@ func TestStatusNamesWhatIsAtTheAddress(t *testing.T) {
 
 func TestStatusURL(t *testing.T) {
 	for address, want := range map[string]string{
-		" ingest-1 ":                  "http://ingest-1:9464/status",
+		"ingest-1":                    "http://ingest-1:9464/status",
 		":8080":                       "http://127.0.0.1:8080/status",
 		"0.0.0.0:9464":                "http://127.0.0.1:9464/status",
 		"[::]:9464":                   "http://127.0.0.1:9464/status",
@@ -77,7 +77,7 @@ func TestStatusURL(t *testing.T) {
 		"http://ingest-1:9464/status": "http://ingest-1:9464/status",
 		"https://proxy/chute/#events": "https://proxy/chute/status",
 	} {
-		if got, err := statusURL(address); err != nil || got.String() != want {
+		if got, err := statusURL(address + " "); err != nil || got.String() != want {
 			t.Errorf("%q gives %v, %v", address, got, err)
 		}
 	}

@@ -41,6 +41,9 @@ func TestRegistryOutageMeansWaiting(t *testing.T) {
 			chute := s.start(keys{"pipeline.format": c.format, "schema_registry.url": fake.URL,
 				"schema_registry.user": registryfake.User, "schema_registry.password": registryfake.Password})
 			s.awaitWaiting(chute, "check the user")
+			s.await("the outage to show in the metrics", func() bool {
+				return s.metric(chute, "chute_errors_total", `class="registry"`) > 0 && s.metric(chute, "chute_lag_seconds") > 0
+			})
 			fake.Fail(nil)
 			s.awaitCommitted()
 

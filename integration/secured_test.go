@@ -89,7 +89,7 @@ func (e *estate) issueClient(t *testing.T) string {
 
 func newEstate(t *testing.T) *estate {
 	e := &estate{authority: certs.NewAuthority("estate"), dir: t.TempDir()}
-	replicated := os.Getenv("CHUTE_CLICKHOUSE_SERVER") != ""
+	replicated := testcluster.CanReplicate()
 	const password = planted + "-clickhouse"
 	options := testcluster.Options{
 		Shards: 2,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -53,11 +52,7 @@ func StartChute(ctx context.Context, o ChuteOptions) (*Chute, error) {
 		return nil, err
 	}
 	c := &Chute{server: server, pprof: o.Pprof}
-	c.command = func() *exec.Cmd {
-		cmd := exec.Command(o.Binary, append([]string{"run", "--config", c.ConfigPath()}, o.Args...)...)
-		cmd.Env = append(os.Environ(), o.Env...)
-		return cmd
-	}
+	c.program = program{args: append([]string{o.Binary, "run", "--config", c.ConfigPath()}, o.Args...), env: o.Env}
 	c.ready = func(context.Context) error { return nil }
 	if err := c.start(ctx, o.Config); err != nil {
 		c.Close()
@@ -91,22 +86,25 @@ func (c *Chute) WriteConfig(config string) error {
 // AdminAddress is the instance's admin.listen.
 func (c *Chute) AdminAddress() string { return address(c.adminPort) }
 
+// process is the current run: chute is a process on every backend.
+func (c *Chute) process() *process.Process { return c.run().(*process.Process) }
+
 // Signal sends sig and does not wait for its effect.
-func (c *Chute) Signal(sig os.Signal) { c.current.Load().Signal(sig) }
+func (c *Chute) Signal(sig os.Signal) { c.process().Signal(sig) }
 
 // Terminate sends SIGTERM and waits for the exit status.
-func (c *Chute) Terminate(ctx context.Context) (int, error) { return c.current.Load().Terminate(ctx) }
+func (c *Chute) Terminate(ctx context.Context) (int, error) { return c.process().Terminate(ctx) }
 
 // Wait returns the exit status, which is -1 if a signal ended the process.
-func (c *Chute) Wait(ctx context.Context) (int, error) { return c.current.Load().Wait(ctx) }
+func (c *Chute) Wait(ctx context.Context) (int, error) { return c.process().Wait(ctx) }
 
 // Running reports whether the process has yet to end.
-func (c *Chute) Running() bool { return c.current.Load().Running() }
+func (c *Chute) Running() bool { return c.process().Running() }
 
 // Await calls done until it returns nil. It gives up, quoting the log, as soon
 // as chute exits or ctx ends.
 func (c *Chute) Await(ctx context.Context, done func(context.Context) error) error {
-	return c.current.Load().Await(ctx, done)
+	return c.process().Await(ctx, done)
 }
 
 // AwaitHealthy waits for /healthz to answer 200.

@@ -1,6 +1,7 @@
 // Package testcluster runs real ClickHouse nodes, ZooKeeper, a Kafka broker and
 // the chute binary on loopback, and can kill, freeze and cut off each of them.
-// It shares no code with chute, which it treats as a user would.
+// The servers are processes, or containers under CHUTE_BACKEND=containers.
+// The package shares no code with chute, which it treats as a user would.
 //
 // Tests call New, and need Main in their TestMain. Programs call Start.
 package testcluster

@@ -73,6 +73,7 @@ func TestLayoutsShareNodesAndCanBeRedefined(t *testing.T) {
 }
 
 func TestEmbeddedNodeKeepsItsDataUntilReplaced(t *testing.T) {
+	t.Setenv(backendVariable, "")
 	t.Setenv(serverVariable, "")
 	c := New(t, Options{NoMacros: true, ServerXML: "<max_table_size_to_drop>12345</max_table_size_to_drop>"})
 	node, ctx := c.Nodes[0], t.Context()
@@ -170,6 +171,7 @@ func TestImpossibleOptionsAreNamed(t *testing.T) {
 	_, err = Layout{Name: "far", Nodes: [][]int{{3}}}.shards(c)
 	failsWith(t, err, `layout "far" lists node 3`)
 
+	t.Setenv(backendVariable, "")
 	t.Setenv(serverVariable, "/no/such/server")
 	_, err = Start(t.Context(), Options{})
 	failsWith(t, err, serverVariable)

@@ -27,15 +27,15 @@ const (
 		"SELECT sleepEachRow(3) FROM system.numbers SETTINGS max_block_size = 1 FORMAT Null"
 )
 
-// Main runs program and returns its exit status, unless this process was
+// Main runs m and returns its exit status, unless this process was
 // started as a ClickHouse node: the embedded engine serves one node a process,
 // so the running binary executes itself for each. Every package that starts a
 // cluster needs
 //
 //	func TestMain(m *testing.M) { os.Exit(testcluster.Main(m)) }
-func Main(program interface{ Run() int }) int {
+func Main(m interface{ Run() int }) int {
 	if len(os.Args) < 3 || os.Args[1] != engineFlag {
-		return program.Run()
+		return m.Run()
 	}
 	fmt.Fprintln(os.Stderr, runEngine(os.Args[2], os.Args[3:]))
 	return 1
@@ -65,12 +65,19 @@ func runEngine(library string, args []string) error {
 	return errors.New("the ClickHouse engine stopped: " + errorOf(run(int32(len(args)), &argv[0])))
 }
 
-// launcher makes the command that runs a node.
-type launcher func(configFile, dataDir string) *exec.Cmd
+// launcher makes the program that runs a node.
+type launcher func(configFile, dataDir string) program
 
 func findLauncher(ctx context.Context, o Options) (launcher, error) {
+	contained, err := inContainers()
 	binary := os.Getenv(serverVariable)
 	switch {
+	case err != nil:
+		return nil, err
+	case contained:
+		return func(configFile, _ string) program {
+			return clickHouseProgram(clickHouseImage, "/usr/bin/clickhouse-server", configFile)
+		}, nil
 	case binary != "":
 		return serverLauncher(binary)
 	case o.Keeper != NoKeeper:
@@ -90,12 +97,17 @@ func serverLauncher(binary string) (launcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", serverVariable, err)
 	}
-	return func(configFile, _ string) *exec.Cmd {
-		cmd := exec.Command(path, "--config-file="+configFile)
+	return func(configFile, _ string) program { return clickHouseProgram("", path, configFile) }, nil
+}
+
+// clickHouseProgram runs a full server or a Keeper.
+func clickHouseProgram(image, binary, configFile string) program {
+	return program{
+		image: image,
+		args:  []string{binary, "--config-file=" + configFile},
 		// Under its watchdog the server is a grandchild, which signals would miss.
-		cmd.Env = append(os.Environ(), "CLICKHOUSE_WATCHDOG_ENABLE=0")
-		return cmd
-	}, nil
+		env: []string{"CLICKHOUSE_WATCHDOG_ENABLE=0"},
+	}
 }
 
 func embeddedLauncher(ctx context.Context) (launcher, error) {
@@ -117,8 +129,8 @@ func embeddedLauncher(ctx context.Context) (launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(configFile, dataDir string) *exec.Cmd {
-		return exec.Command(self, engineFlag, filepath.Join(dir, "libchdb.so"),
-			"--config-file="+configFile, "--path="+dataDir, "--query", serveQuery)
+	return func(configFile, dataDir string) program {
+		return program{args: []string{self, engineFlag, filepath.Join(dir, "libchdb.so"),
+			"--config-file=" + configFile, "--path=" + dataDir, "--query", serveQuery}}
 	}, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,10 +80,7 @@ func kafkaConfig(at kafkaAddresses, o BrokerOptions) string {
 }
 
 func newApacheKafka(ctx context.Context, b *Broker, site *site, o BrokerOptions) (*server, error) {
-	if err := requireJava(); err != nil {
-		return nil, err
-	}
-	jars, err := fetchKafka(ctx)
+	kafka, err := findKafka(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -97,23 +93,29 @@ func newApacheKafka(ctx context.Context, b *Broker, site *site, o BrokerOptions)
 		return nil, err
 	}
 
-	java := func(args ...string) []string {
-		return javaArgs("512m", filepath.Join(jars, "*"), append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, args...)...)
-	}
-	format := java("kafka.tools.StorageTool", "format", "--cluster-id", "chute-test-cluster-AAA", "--config", "server.properties")
-	if err := process.Run(ctx, site.dir, "java", format...); err != nil {
+	format := kafka.program(site.dir, "kafka.tools.StorageTool", "format", "--cluster-id", "chute-test-cluster-AAA", "--config", "server.properties")
+	if err := format.complete(ctx, "kafka's storage tool", site.path("format.log")); err != nil {
 		return nil, err
 	}
-	return &server{
-		site: site,
-		name: "kafka",
-		command: func() *exec.Cmd {
-			cmd := exec.Command("java", java("kafka.Kafka", "server.properties")...)
-			cmd.Dir = site.dir
-			return cmd
-		},
-		ready: b.registered,
-	}, nil
+	return &server{site: site, name: "kafka", program: kafka.program(site.dir, "kafka.Kafka", "server.properties"), ready: b.registered}, nil
+}
+
+// kafkaInstallation says where Kafka's classes are, and how to quieten their logging back end.
+type kafkaInstallation struct{ image, jars, logLevel string }
+
+func findKafka(ctx context.Context) (kafkaInstallation, error) {
+	if contained, err := inContainers(); contained || err != nil {
+		return kafkaInstallation{image: kafkaImage, jars: "/opt/kafka/libs", logLevel: "-Dlog4j2.level=WARN"}, err
+	}
+	if err := requireJava(); err != nil {
+		return kafkaInstallation{}, err
+	}
+	jars, err := fetchKafka(ctx)
+	return kafkaInstallation{jars: jars, logLevel: "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, err
+}
+
+func (k kafkaInstallation) program(dir string, classAndArgs ...string) program {
+	return program{image: k.image, args: append(javaArgs("512m", filepath.Join(k.jars, "*"), k.logLevel), classAndArgs...), dir: dir}
 }
 
 func fetchKafka(ctx context.Context) (string, error) {

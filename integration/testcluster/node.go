@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
 )
@@ -33,13 +32,10 @@ func (c *Cluster) addNode(shard, replica int, launch launcher, layouts []Layout)
 	c.Nodes = append(c.Nodes, n)
 	c.Shards[shard] = append(c.Shards[shard], n)
 
-	n.command = func() *exec.Cmd {
-		cmd := launch(n.path("config.xml"), n.path("data"))
-		cmd.Dir = n.dir
-		// The embedded engine ignores the timezone setting.
-		cmd.Env = append(cmd.Environ(), "TZ="+c.options.TimeZone)
-		return cmd
-	}
+	n.program = launch(n.path("config.xml"), n.path("data"))
+	n.program.dir = n.dir
+	// The embedded engine ignores the timezone setting.
+	n.program.env = append(n.program.env, "TZ="+c.options.TimeZone)
 	n.ready = func(ctx context.Context) error { return n.Exec(ctx, "SELECT 1") }
 	if err := n.reserve(&n.nativePort, &n.httpPort, &n.interserverPort); err != nil {
 		return err

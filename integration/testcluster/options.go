@@ -12,7 +12,7 @@ const ClusterName = "main"
 // KeeperMode says which ZooKeeper servers a cluster has.
 type KeeperMode int
 
-// Any mode but NoKeeper needs CHUTE_CLICKHOUSE_SERVER.
+// Any mode but NoKeeper needs full servers: see CanReplicate.
 const (
 	NoKeeper KeeperMode = iota
 	SharedKeeper

@@ -2,7 +2,6 @@ package testcluster
 
 import (
 	"context"
-	"os/exec"
 	"sync/atomic"
 	"time"
 
@@ -20,9 +19,9 @@ type Usage = process.Usage
 type server struct {
 	*site
 	name    string
-	command func() *exec.Cmd
+	program program
 	ready   func(context.Context) error
-	current atomic.Pointer[process.Process]
+	current atomic.Pointer[run]
 }
 
 func newServer(name string) (*server, error) {
@@ -33,43 +32,45 @@ func newServer(name string) (*server, error) {
 	return &server{site: site, name: name}, nil
 }
 
+func (s *server) run() run { return *s.current.Load() }
+
 // Name tells this server from the others, as in "s1r2" or "zookeeper1".
 func (s *server) Name() string { return s.name }
 
 // Kill ends the server with SIGKILL and returns when it is gone.
 func (s *server) Kill() {
-	if p := s.current.Load(); p != nil {
-		p.Kill()
+	if r := s.current.Load(); r != nil {
+		(*r).Kill()
 	}
 }
 
-// Freeze stops the server with SIGSTOP. Its sockets stay open and silent.
-func (s *server) Freeze() { s.current.Load().Freeze() }
+// Freeze stops the server with SIGSTOP, or pauses its container. Its sockets stay open and silent.
+func (s *server) Freeze() { s.run().Freeze() }
 
 // Thaw lets a frozen server go on.
-func (s *server) Thaw() { s.current.Load().Thaw() }
+func (s *server) Thaw() { s.run().Thaw() }
 
 // Restart kills the server if it runs, starts it on the same data and ports,
 // and returns when it answers.
 func (s *server) Restart(ctx context.Context) error {
 	s.Kill()
-	p, err := process.Start(s.name, s.path("output.log"), s.command())
+	r, err := s.program.start(ctx, s.name, s.path("output.log"))
 	if err != nil {
 		return err
 	}
-	s.current.Store(p)
+	s.current.Store(&r)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	return p.Await(ctx, s.ready)
+	return r.Await(ctx, s.ready)
 }
 
 // Log returns the output of all the server's runs.
-func (s *server) Log() string { return s.current.Load().Log() }
+func (s *server) Log() string { return s.run().Log() }
 
 // Usage measures the current run; it needs Linux.
-func (s *server) Usage() (Usage, error) { return s.current.Load().Usage() }
+func (s *server) Usage() (Usage, error) { return s.run().Usage() }
 
-func (s *server) tail() string { return s.current.Load().Tail() }
+func (s *server) tail() string { return s.run().Tail() }
 
 func (s *server) close() {
 	s.Kill()

@@ -2,9 +2,9 @@ package csvrow
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"strconv"
+
+	"github.com/chute-ingest/chute/internal/marks"
 )
 
 const (
@@ -12,8 +12,6 @@ const (
 	maxCells = 1 << 16
 
 	byteOrderMark = "\xef\xbb\xbf"
-	// eachByte times a byte repeats that byte through a word.
-	eachByte = 0x0101010101010101
 )
 
 // cell is a part of the record, without its quotes or the spaces around it.
@@ -32,6 +30,8 @@ type scanner struct {
 	separator byte
 	data      []byte
 	pos       int
+	// marks has the separators, the line breaks, and the quotes or in TSV the backslashes.
+	marks marks.Marks
 
 	line  []byte
 	cells []cell
@@ -49,6 +49,11 @@ func (s *scanner) start(record []byte, separator byte) {
 		isSeparator(rest[end-1]) && (len(rest) == end || isBreak(rest[end])) {
 		s.separator, s.pos = rest[end-1], s.pos+end
 	}
+	special := byte('"')
+	if s.escapes {
+		special = '\\'
+	}
+	s.marks.Find(record, marks.Set{A: s.separator, B: special, Below: '\r' + 1})
 }
 
 func (s *scanner) skipMark() {
@@ -70,26 +75,22 @@ func (s *scanner) scan() bool {
 		return false
 	}
 	cells, separator, pos := s.cells[:0], s.separator, start
-	// A plain cell ends at the separator or a line break. In TSV a backslash makes it special.
-	special := byte('\n')
-	if s.escapes {
-		special = '\\'
-	}
-	separators, specials := uint64(separator)*eachByte, uint64(special)*eachByte
 	for ; ; pos++ {
-		// The usual cells are read here, a word at a time: plain ones, and simple ones in quotes.
+		// The usual cells are read here: plain ones, and simple ones in quotes.
 		c := cell{from: pos}
 		var end int
 		if pos < len(data) && data[pos] == '"' && !s.escapes {
 			c.from, c.quoted = pos+1, true
-			c.to = firstOf(data, c.from, '"'*eachByte, '"'*eachByte)
+			for c.to = s.marks.Next(c.from); c.to < len(data) && data[c.to] == separator; {
+				c.to = s.marks.Next(c.to + 1)
+			}
 			end = c.to + 1
 		} else {
-			end = firstOf(data, pos, separators, specials)
+			end = s.marks.Next(pos)
 			c.to = end
 		}
 		switch {
-		case end < len(data) && data[end] == separator && (c.quoted && data[c.to] == '"' || s.escapes || s.isBare(pos, end)):
+		case (end == len(data) || end < len(data) && data[end] == separator) && (c.quoted && data[c.to] == '"' || s.escapes || !c.quoted && s.isBare(pos, end)):
 		case s.escapes:
 			c, end = s.escapedCell(pos)
 		default:
@@ -137,7 +138,7 @@ func (s *scanner) paddedCell(pos int) (c cell, end int) {
 				end = len(data) - len(rest)
 			}
 		}
-		end = plainEnd(data, end, s.separator, '\n')
+		end = s.plainEnd(end)
 		return cell{from: pos, to: s.trimEnd(pos, end)}, end
 	}
 	c = cell{from: pos + 1, quoted: true}
@@ -168,7 +169,7 @@ func afterQuote(c byte) string {
 func (s *scanner) escapedCell(pos int) (c cell, end int) {
 	c.from = pos
 	for {
-		if pos = plainEnd(s.data, pos, s.separator, '\\'); pos == len(s.data) || s.data[pos] != '\\' {
+		if pos = s.plainEnd(pos); pos == len(s.data) || s.data[pos] != '\\' {
 			c.to = pos
 			return c, pos
 		}
@@ -179,25 +180,12 @@ func (s *scanner) escapedCell(pos int) (c cell, end int) {
 	}
 }
 
-// firstOf returns the position of the first byte from pos on that is the one repeated in a, or in
-// b, or is below 14, as line breaks are. Without one it returns the length of data.
-func firstOf(data []byte, pos int, a, b uint64) int {
-	for ; pos+8 <= len(data); pos += 8 {
-		word := binary.LittleEndian.Uint64(data[pos : pos+8 : pos+8])
-		if found := (((word ^ a) - eachByte) | ((word ^ b) - eachByte) | (word - 14*eachByte)) &^ word & (0x80 * eachByte); found != 0 {
-			return pos + bits.TrailingZeros64(found)/8
-		}
-	}
-	for pos < len(data) && data[pos] != byte(a) && data[pos] != byte(b) && data[pos] >= 14 {
-		pos++
-	}
-	return pos
-}
-
-// plainEnd returns the position of the first a, b or line break from pos on, or the length of data.
-func plainEnd(data []byte, pos int, a, b byte) int {
+// plainEnd returns the position of the first separator, line break or, in TSV,
+// backslash from pos on, or the length of the record.
+func (s *scanner) plainEnd(pos int) int {
 	for ; ; pos++ {
-		if pos = firstOf(data, pos, uint64(a)*eachByte, uint64(b)*eachByte); pos == len(data) || data[pos] == a || data[pos] == b || isBreak(data[pos]) {
+		pos = s.marks.Next(pos)
+		if pos == len(s.data) || s.data[pos] == s.separator || isBreak(s.data[pos]) || s.escapes && s.data[pos] == '\\' {
 			return pos
 		}
 	}

@@ -4,8 +4,7 @@ package batcher
 
 import (
 	"math"
-	"sync"
-	"sync/atomic"
+	"runtime"
 
 	"github.com/chute-ingest/chute/batcher/column"
 )
@@ -64,52 +63,31 @@ func New(specs []column.Spec, blocks int) (*Batch, error) {
 	return b, nil
 }
 
-// Append copies the chunks' rows, with as many goroutines as there are chunks.
-// They divide the columns, not the rows, so they need no lock and the rows keep
-// their order, which ReplacingMergeTree without a version relies on.
-func (b *Batch) Append(chunks []*Chunk) {
-	var next atomic.Int32
-	gather := func() {
-		for i := int(next.Add(1)) - 1; i < len(b.Blocks[0].Columns); i = int(next.Add(1)) - 1 {
-			b.appendColumn(i, chunks)
-		}
-	}
-	var helpers sync.WaitGroup
-	for range len(chunks) - 1 {
-		helpers.Go(gather)
-	}
-	gather()
-	helpers.Wait()
-	for _, chunk := range chunks {
-		b.rows += len(chunk.rows)
-	}
-}
+// gathersPerWorker is how many columns, of all blocks, are worth another goroutine.
+const gathersPerWorker = 64
 
-func (b *Batch) appendColumn(i int, chunks []*Chunk) {
-	for _, chunk := range chunks {
+// Append copies the chunk's rows. Goroutines divide the columns, not the rows, so they
+// need no lock and the rows keep their order, which ReplacingMergeTree without a version relies on.
+func (b *Batch) Append(chunk *Chunk) {
+	columns := chunk.source.Columns
+	share(len(columns), min(runtime.GOMAXPROCS(0), 1+len(columns)*len(b.Blocks)/gathersPerWorker), func(_, i int) {
 		for shard, block := range b.Blocks {
-			if rows := chunk.rows[chunk.bounds[shard]:chunk.bounds[shard+1]]; len(rows) > 0 {
-				block.Columns[i].AppendRows(chunk.source.Columns[i], rows)
-			}
+			block.Columns[i].AppendRows(columns[i], chunk.rows[chunk.bounds[shard]:chunk.bounds[shard+1]])
 		}
-	}
+	})
+	b.rows += len(chunk.rows)
 }
 
 // Rows returns the rows in all blocks.
 func (b *Batch) Rows() int { return b.rows }
 
-// Size returns the bytes in use.
-func (b *Batch) Size() int { return b.sum((*column.Block).Size) }
-
-// Capacity returns the bytes held, in use or not.
-func (b *Batch) Capacity() int { return b.sum((*column.Block).Capacity) }
-
-func (b *Batch) sum(measure func(*column.Block) int) int {
-	total := 0
+// Footprint returns the bytes in use, and those held whether in use or not.
+func (b *Batch) Footprint() (used, held int) {
 	for _, block := range b.Blocks {
-		total += measure(block)
+		u, h := block.Footprint()
+		used, held = used+u, held+h
 	}
-	return total
+	return used, held
 }
 
 // Reset drops every row and keeps the memory.

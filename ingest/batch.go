@@ -19,7 +19,7 @@ import (
 type batch struct {
 	intent.Batch
 	ranges map[kafka.Partition]*offsetRange
-	slots  sharding.Slots
+	layout
 
 	blocks      *batcher.Batch
 	letters     []*kgo.Record
@@ -56,26 +56,26 @@ func (r *offsetRange) isRefused(offset int64) bool {
 
 type recordCounts struct{ all, refused, filtered, tombstones int }
 
-// layOut prepares the batch for its own shards and weights.
-func (b *batch) layOut(blocks *batcher.Batch) (err error) {
-	b.blocks = blocks
-	if len(blocks.Blocks) > 1 {
-		weights := make([]uint32, len(b.Shards))
-		for i, shard := range b.Shards {
-			weights[i] = shard.Weight
-		}
-		b.slots, err = sharding.NewSlots(weights)
-	}
-	return err
+// layout is how rows are divided among a batch's blocks.
+type layout struct {
+	blockCount int
+	// slots is zero with one block.
+	slots sharding.Slots
 }
 
-// layOut gives a batch new blocks.
-func (t *term) layOut(b *batch) error {
-	blocks, err := t.Plan.NewBatch(len(b.Shards))
-	if err == nil {
-		err = b.layOut(blocks)
+// layOut gives a batch new blocks, for its own shards and weights.
+func (d *Destination) layOut(b *batch) (err error) {
+	if b.blocks, err = d.Plan.NewBatch(len(b.Shards)); err != nil {
+		return stopError{err}
 	}
-	if err != nil {
+	if b.layout = (layout{blockCount: len(b.blocks.Blocks)}); b.blockCount == 1 {
+		return nil
+	}
+	weights := make([]uint32, len(b.Shards))
+	for i, shard := range b.Shards {
+		weights[i] = shard.Weight
+	}
+	if b.slots, err = sharding.NewSlots(weights); err != nil {
 		return stopError{err}
 	}
 	return nil
@@ -96,16 +96,6 @@ func (b *batch) takeBlocks() *batcher.Batch {
 func (b *batch) addLetter(letter *kgo.Record) {
 	b.letters = append(b.letters, letter)
 	b.letterBytes += kafka.RecordSize(letter)
-}
-
-// count tallies records that the batch has taken.
-func (b *batch) count(r *kgo.Record) {
-	if !r.Attrs.IsControl() {
-		b.records.all++
-		if r.Value == nil {
-			b.records.tombstones++
-		}
-	}
 }
 
 func (b *batch) describeRanges() string {

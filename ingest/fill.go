@@ -1,9 +1,9 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,212 +21,185 @@ import (
 // blocks go round between it and the writer, which bounds the memory.
 type filler struct {
 	*term
-	// stager is its own, as the writer may rebuild a batch meanwhile.
-	stager *stager
 	sealed chan *batch
 	spare  chan *batcher.Batch
 
 	positions map[kafka.Partition]kafka.Position
-	polled    chan []*kgo.Record
-	// waiting are records that were read and are in no batch yet.
-	waiting []*kgo.Record
+	layout    layout
+	decoders  *decoders
+	started   time.Time
+
+	// open is the batch being filled, if any. due fires when it has waited long
+	// enough, and from then on writer is sealed.
+	open   *batch
+	due    <-chan time.Time
+	writer chan<- *batch
 }
 
 func newFiller(t *term) (*filler, error) {
-	f := &filler{
-		term:      t,
-		sealed:    make(chan *batch),
-		spare:     make(chan *batcher.Batch, 2),
-		positions: t.ledger.positions(),
-		polled:    make(chan []*kgo.Record),
-	}
-	var err error
-	if f.stager, err = newStager(t.Plan, t.pipeline.options.Workers); err != nil {
-		return nil, stopError{err}
-	}
+	f := &filler{term: t, sealed: make(chan *batch), spare: make(chan *batcher.Batch, 2), positions: t.ledger.positions(), started: time.Now()}
 	for range cap(f.spare) {
-		blocks, err := t.Plan.NewBatch(len(t.shards))
-		if err != nil {
-			return nil, stopError{err}
+		b := &batch{Batch: intent.Batch{Shards: t.currentShards()}}
+		if err := t.layOut(b); err != nil {
+			return nil, err
 		}
-		f.spare <- blocks
+		f.layout = b.layout
+		f.spare <- b.blocks
 	}
 	return f, nil
 }
 
 // run hands over batches until filling ends or the reader fails, and then what it still holds.
-func (f *filler) run() error {
+func (f *filler) run() (err error) {
 	defer close(f.sealed)
 	if len(f.positions) == 0 {
 		<-f.filling.Done()
 		return nil
 	}
-	reader, err := f.pipeline.options.Broker.Follow(f.positions, f.Limits.FetchBytes)
-	if err != nil {
+	if f.decoders, err = f.startDecoders(f.positions, f.layout); err != nil {
 		return err
 	}
-	defer reader.Close()
-
-	reading, stopReading := context.WithCancel(f.filling)
-	var pump sync.WaitGroup
-	var readErr error
-	pump.Go(func() { readErr = f.pump(reading, reader) })
-	err = f.fillBatches()
-	stopReading()
-	pump.Wait()
-	if err != nil {
-		return err
-	}
-	return readErr
+	err = f.fill()
+	f.decoders.stop()
+	f.handOver()
+	return cmp.Or(err, f.decoders.close())
 }
 
-func (f *filler) pump(ctx context.Context, reader kafka.Reader) error {
-	defer close(f.polled)
-	for {
-		records, err := reader.Poll(ctx)
-		if ctx.Err() != nil || f.prepare(ctx, f.pipeline.schemaWaiter, records) != nil {
-			return nil // cancelled on purpose
-		}
-		if len(records) > 0 {
-			select {
-			case f.polled <- records:
-			case <-ctx.Done():
-				return nil
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (f *filler) fillBatches() error {
+// fill takes the decoders' chunks in order. While the writer is busy, a batch that
+// is due goes on growing: that means fewer parts.
+func (f *filler) fill() error {
+	var next *job
 	for f.filling.Err() == nil {
-		if len(f.waiting) == 0 {
-			if f.waiting = <-f.polled; f.waiting == nil {
+		queue, staged := f.decoders.queue, (chan struct{})(nil)
+		if next != nil {
+			queue, staged = nil, next.staged
+		}
+		select {
+		case <-f.filling.Done():
+		case <-f.due:
+			f.writer = f.sealed
+		case f.writer <- f.open:
+			f.open, f.due, f.writer = nil, nil, nil
+		case next = <-queue:
+			if next == nil {
 				return nil
 			}
+		case <-staged:
+			if err := f.accept(next); err != nil && f.filling.Err() == nil {
+				return err
+			} else if err == nil && f.decoders.release(next) {
+				next = nil
+			}
 		}
-		b, err := f.newBatch()
-		if err != nil {
+	}
+	return nil
+}
+
+// accept moves a job's chunk, or its first part, into the open batch.
+func (f *filler) accept(j *job) (err error) {
+	// The last records of a backlog have done their waiting in the log.
+	if j.endsBacklog && f.open != nil && time.Since(f.started) >= f.Limits.MaxWait {
+		f.writer = f.sealed
+	}
+	if j.err != nil || len(j.waiting) == 0 {
+		return j.err
+	}
+	if f.open == nil {
+		if f.open, err = f.newBatch(); err != nil {
 			return err
 		}
-		f.fill(b)
+		f.due = time.After(f.Limits.MaxWait)
+		f.decoders.now.Store(f.open.Time.UnixMilli())
+	}
+	if j.UsesClock() && !j.now.Equal(f.open.Time) {
+		return nil // to be routed again, by this batch's time
+	}
+	if f.take(f.open, j); f.isFull(f.open) {
+		f.handOver()
 	}
 	return nil
 }
 
 func (f *filler) newBatch() (*batch, error) {
-	var blocks *batcher.Batch
+	b := &batch{ranges: map[kafka.Partition]*offsetRange{}, layout: f.layout}
 	select {
-	case blocks = <-f.spare:
+	case b.blocks = <-f.spare:
 	case <-f.working.Done():
 		return nil, context.Cause(f.working)
 	}
-	blocks.Reset()
-	if f.isBloated(blocks) {
-		var err error
-		if blocks, err = f.Plan.NewBatch(len(f.shards)); err != nil {
+	b.Batch = intent.Batch{Time: time.Now().Truncate(time.Millisecond), Shards: f.currentShards()}
+	b.blocks.Reset()
+	if _, held := b.blocks.Footprint(); f.isBloated(held) {
+		if err := f.layOut(b); err != nil {
 			return nil, err
 		}
 	}
-	b := &batch{
-		Batch:  intent.Batch{Time: time.Now().Truncate(time.Millisecond), Shards: f.currentShards()},
-		ranges: map[kafka.Partition]*offsetRange{},
-	}
-	return b, b.layOut(blocks)
+	return b, nil
 }
 
-// fill adds records to b, of which some are waiting, and hands it over. While
-// the writer is busy, a batch that is due goes on growing: that means fewer parts.
-func (f *filler) fill(b *batch) {
-	due := time.NewTimer(f.Limits.MaxWait)
-	defer due.Stop()
-	var writer chan<- *batch // nil until b is due
-	for f.take(b); !f.isFull(b) && f.filling.Err() == nil; f.take(b) {
-		if len(f.waiting) > 0 {
-			continue
-		}
+func (f *filler) handOver() {
+	if f.open == nil {
+		return
+	}
+	if len(f.open.ranges) == 0 { // its first chunk was never taken
+		f.spare <- f.open.takeBlocks()
+	} else {
 		select {
-		case writer <- b:
-			return
-		default:
-		}
-		select {
-		case writer <- b:
-			return
-		case <-due.C:
-			writer = f.sealed
-		case f.waiting = <-f.polled:
-			if f.waiting == nil {
-				f.handOver(b)
-				return
-			}
+		case f.sealed <- f.open:
+		case <-f.working.Done():
 		}
 	}
-	f.handOver(b)
-}
-
-func (f *filler) handOver(b *batch) {
-	select {
-	case f.sealed <- b:
-	case <-f.working.Done():
-	}
+	f.open, f.due, f.writer = nil, nil, nil
 }
 
 func (f *filler) isFull(b *batch) bool {
-	size := b.blocks.Size() + b.letterBytes
-	return b.refusalsFull || b.blocks.Rows() >= f.Limits.MaxRows || size >= f.Limits.MaxBytes ||
-		size >= f.Limits.MaxBytes/8 && f.isBloated(b.blocks)
+	used, held := b.blocks.Footprint()
+	used += b.letterBytes
+	return b.refusalsFull || b.blocks.Rows() >= f.Limits.MaxRows || used >= f.Limits.MaxBytes ||
+		used >= f.Limits.MaxBytes/8 && f.isBloated(held)
 }
 
 // isBloated is for blocks that hold more spare room than growing by halves
 // explains. Each column keeps its largest size, which adds up when the records
 // change shape or the skew shifts.
-func (f *filler) isBloated(blocks *batcher.Batch) bool {
-	return blocks.Capacity() > f.Limits.MaxBytes*13/8
-}
+func (f *filler) isBloated(held int) bool { return held > f.Limits.MaxBytes*13/8 }
 
-// take moves some of the waiting records into b.
-func (f *filler) take(b *batch) {
-	if len(f.waiting) == 0 {
-		return
-	}
-	offered := f.waiting[:min(len(f.waiting), f.Limits.MaxRows-b.blocks.Rows())]
-	taken := f.stager.add(b, offered, func(r *kgo.Record, refusal *decode.Refusal) bool {
-		offsets := f.rangeOf(b, offered, kafka.PartitionOf(r))
+// take moves as many of the job's staged records into b as it has room for.
+func (f *filler) take(b *batch, j *job) {
+	records := j.waiting
+	taken := j.addTo(b, f.Limits.MaxRows-b.blocks.Rows(), func(r *kgo.Record, refusal *decode.Refusal) bool {
+		offsets := b.ranges[kafka.PartitionOf(r)]
+		if offsets == nil {
+			offsets = f.beginRange(b, records[slices.IndexFunc(records, func(first *kgo.Record) bool { return stage.SamePartition(first, r) })])
+		}
 		if b.refusalsFull = !offsets.Refused.Add(r.Offset); b.refusalsFull {
 			return false
 		}
 		b.records.refused++
 		b.addLetter(f.letter(deadletter.Letter{Origin: r, TopicID: offsets.topicID, Refusal: refusal}))
 		return true
-	}, nil)
-
-	for i, r := range offered[:taken] {
-		b.count(r)
-		if i+1 == taken || !stage.SamePartition(r, offered[i+1]) {
-			partition, position := kafka.PartitionOf(r), kafka.Position{Offset: r.Offset + 1, LeaderEpoch: r.LeaderEpoch}
-			offsets := f.rangeOf(b, offered, partition)
-			offsets.End, offsets.LeaderEpoch = position.Offset, position.LeaderEpoch
-			f.positions[partition] = position
-			f.pipeline.progress.fetched(partition, offsets)
+	})
+	j.waiting = records[taken:]
+	for _, stretch := range j.Stretches() {
+		if stretch.From >= taken {
+			break
 		}
+		first, last := records[stretch.From], records[min(stretch.To, taken)-1]
+		partition, position := kafka.PartitionOf(last), kafka.Position{Offset: last.Offset + 1, LeaderEpoch: last.LeaderEpoch}
+		offsets := b.ranges[partition]
+		if offsets == nil {
+			offsets = f.beginRange(b, first)
+		}
+		offsets.End, offsets.LeaderEpoch = position.Offset, position.LeaderEpoch
+		f.positions[partition] = position
+		f.pipeline.progress.fetched(partition, offsets)
 	}
-	for _, r := range offered[:taken] {
-		r.Recycle()
-	}
-	f.waiting = f.waiting[taken:]
 }
 
-func (f *filler) rangeOf(b *batch, offered []*kgo.Record, p kafka.Partition) *offsetRange {
-	offsets := b.ranges[p]
-	if offsets == nil {
-		offsets = &offsetRange{Range: intent.Range{Start: f.positions[p].Offset}, topicID: f.ledger.topics[p.Topic].ID}
-		offsets.firstTime = offered[slices.IndexFunc(offered, func(r *kgo.Record) bool { return kafka.PartitionOf(r) == p })].Timestamp
-		b.ranges[p] = offsets
-	}
-	return offsets
+func (f *filler) beginRange(b *batch, first *kgo.Record) *offsetRange {
+	p := kafka.PartitionOf(first)
+	b.ranges[p] = &offsetRange{Range: intent.Range{Start: f.positions[p].Offset}, topicID: f.ledger.topics[p.Topic].ID, firstTime: first.Timestamp}
+	return b.ranges[p]
 }
 
 // prepare waits for the records' schemas. An outage of the registry says nothing about the records.

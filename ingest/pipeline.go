@@ -214,10 +214,7 @@ func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
 	if err != nil {
 		return err
 	}
-	t, err := p.beginTerm(ctx, lease)
-	if err != nil {
-		return err
-	}
+	t := p.beginTerm(ctx, lease)
 	defer p.endTerm(t)
 	if !p.batchOpen {
 		defer t.heedDrain()()

@@ -50,7 +50,11 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 	t.pipeline.log.Warn(siftingNotice, "batch", b.ID.String())
 	t.pipeline.sifting.Store(true)
 	defer t.pipeline.sifting.Store(false)
-	s := &sifter{term: t, rejected: rejected, rehearsals: map[int]deliver.Rehearsal{}}
+	stager, err := t.newStager()
+	if err != nil {
+		return err
+	}
+	s := &sifter{term: t, stager: stager, rejected: rejected, rehearsals: map[int]deliver.Rehearsal{}}
 	for shard, rejection := range rejected {
 		s.rehearsals[shard] = t.Shards[shard].Rehearse(rejection.Replica)
 		defer s.rehearsals[shard].Close()
@@ -60,7 +64,7 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 		return err
 	}
 	found := false
-	err := t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
+	err = t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
 		s.found = nil
 		if err := s.sift(slices.DeleteFunc(records, func(r *kgo.Record) bool { return offsets.isRefused(r.Offset) })); err != nil || len(s.found) == 0 {
 			return err
@@ -97,6 +101,7 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 // sifter tries records on the shards that rejected their blocks.
 type sifter struct {
 	*term
+	stager     *stager
 	rejected   rejections
 	rehearsals map[int]deliver.Rehearsal
 	trial      *batch

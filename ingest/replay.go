@@ -59,11 +59,8 @@ func (b *batch) routedOtherwise() error {
 }
 
 // replayTo finishes a batch that was still open when the routing changed.
-func (t *term) replayTo(former *Destination, b *batch) (err error) {
+func (t *term) replayTo(former *Destination, b *batch) error {
 	detour := *t
-	if detour.stager, err = newStager(former.Plan, t.pipeline.options.Workers); err != nil {
-		return stopError{err}
-	}
 	outdated := *former
 	outdated.CheckColumns = nil
 	detour.target = t.pipeline.newTarget(&outdated)
@@ -73,11 +70,15 @@ func (t *term) replayTo(former *Destination, b *batch) (err error) {
 
 // rebuild fills the batch's blocks anew from Kafka.
 func (t *term) rebuild(b *batch) error {
+	s, err := t.newStager()
+	if err != nil {
+		return err
+	}
 	b.blocks.Reset()
 	b.letters, b.letterBytes, b.records, b.unmatched = nil, 0, recordCounts{}, 0
 	return t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
 		counted := b.records
-		t.restage(b, offsets, records)
+		t.restage(s, b, offsets, records)
 		if t.ledger.entries[p] == nil { // its owner counts its records
 			b.records = counted
 		}
@@ -122,7 +123,7 @@ func (t *term) reread(b *batch, take func(kafka.Partition, *offsetRange, []*kgo.
 }
 
 // restage adds one range's records. Those refused at first stay refused, even if they would pass now.
-func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
+func (t *term) restage(s *stager, b *batch, offsets *offsetRange, records []*kgo.Record) {
 	veto := func(r *kgo.Record) *decode.Refusal {
 		if offsets.isRefused(r.Offset) {
 			return &decode.Refusal{Cause: "refused when its batch was first built, under an earlier schema or mapping"}
@@ -136,8 +137,5 @@ func (t *term) restage(b *batch, offsets *offsetRange, records []*kgo.Record) {
 		}
 		return true
 	}
-	for _, r := range records {
-		b.count(r)
-	}
-	t.stager.addAll(b, records, refuse, veto)
+	s.addAll(b, records, refuse, veto)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
@@ -27,7 +28,7 @@ type term struct {
 	*target
 	lease  *lease
 	ledger *ledger
-	stager *stager
+	sorter *batcher.Sorter
 
 	// working ends when the term must; filling may end earlier, to let open batches finish.
 	working, filling   context.Context
@@ -35,7 +36,7 @@ type term struct {
 	release            func()
 }
 
-func (p *Pipeline) beginTerm(ctx context.Context, lease *lease) (*term, error) {
+func (p *Pipeline) beginTerm(ctx context.Context, lease *lease) *term {
 	t := &term{pipeline: p, lease: lease}
 	for t.target == nil {
 		p.mu.Lock()
@@ -49,12 +50,8 @@ func (p *Pipeline) beginTerm(ctx context.Context, lease *lease) (*term, error) {
 			p.adopt(wanted)
 		}
 	}
-	var err error
-	if t.stager, err = newStager(t.Plan, p.options.Workers); err != nil {
-		p.endTerm(t)
-		return nil, stopError{err}
-	}
-	return t, nil
+	t.sorter = &batcher.Sorter{Keys: t.Plan.Order, Room: t.Limits.MaxBytes / 2}
+	return t
 }
 
 func (t *term) bind(ctx context.Context) {
@@ -173,6 +170,7 @@ func (t *term) write(f *filler) error {
 		}
 		if delivered = next; next != nil {
 			t.pipeline.termWaiter.Succeeded()
+			t.sorter.Sort(next.blocks)
 			if err := t.store(next); err != nil {
 				return err
 			}

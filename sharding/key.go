@@ -83,8 +83,13 @@ func (k *Key) Inputs() []string {
 }
 
 // UsesSeeds reports whether the key, or a default that it needs, draws random numbers.
-func (k *Key) UsesSeeds() bool {
-	return k.program.UsesSeeds() || slices.ContainsFunc(k.inputs, func(in input) bool { return in.value != nil && in.value.UsesSeeds() })
+func (k *Key) UsesSeeds() bool { return k.anyProgram((*chexpr.Program).UsesSeeds) }
+
+// UsesClock reports whether the key, or a default that it needs, reads the time.
+func (k *Key) UsesClock() bool { return k.anyProgram((*chexpr.Program).UsesClock) }
+
+func (k *Key) anyProgram(holds func(*chexpr.Program) bool) bool {
+	return holds(k.program) || slices.ContainsFunc(k.inputs, func(in input) bool { return in.value != nil && holds(in.value) })
 }
 
 // mask returns the bits of a sign-extended key that the server divides. It widens

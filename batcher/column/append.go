@@ -2,6 +2,7 @@ package column
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/chute-ingest/chute/internal/chtype"
 )
@@ -24,13 +25,27 @@ func (c *Column) AppendRaw(value []byte) {
 		for ; length >= 0x80; length >>= 7 {
 			c.data = append(c.data, byte(length)|0x80)
 		}
-		c.data = append(c.data, byte(length))
-		c.data = append(c.data, value...)
+		c.data = AppendShort(append(c.data, byte(length)), value)
 		c.ends = append(c.ends, len(c.data))
 	default:
-		c.data = append(c.data, value...)
+		c.data = AppendShort(c.data, value)
 	}
 	c.markNotNull()
+}
+
+// AppendShort is append for text of a few dozen bytes, whose length is hard to predict. Where
+// both have the capacity it moves a whole stride, so it may overwrite what lies behind to.
+func AppendShort(to, text []byte) []byte {
+	end := len(to)
+	switch room := min(cap(text), cap(to)-end); {
+	case len(text) <= 16 && room >= 16:
+		moveStride[[16]byte](&to[:end+1][end], unsafe.SliceData(text))
+	case len(text) <= longestStride && room >= longestStride:
+		moveStride[[longestStride]byte](&to[:end+1][end], unsafe.SliceData(text))
+	default:
+		return append(to, text...)
+	}
+	return to[:end+len(text)]
 }
 
 // AppendBits appends the low bytes of bits, unchecked, to a column whose values
@@ -111,6 +126,64 @@ func (c *Column) AppendAbsent() {
 		c.Absent.data = append(c.Absent.data, 1)
 	}
 }
+
+// AppendAbsentRows is AppendAbsent, n times.
+func (c *Column) AppendAbsentRows(n int) {
+	c.AppendAbsent()
+	if n > 1 {
+		c.repeatZero(n - 1)
+	}
+}
+
+// repeatZero appends n more of the last row, which holds no items.
+func (c *Column) repeatZero(n int) {
+	width := c.width
+	switch c.layout {
+	case stringLayout:
+		end := len(c.data)
+		width = 1 + len(c.zero)
+		ends := extend(&c.ends, n)
+		for i := range ends {
+			end += width
+			ends[i] = end
+		}
+	case variantLayout:
+		clear(extend(&c.ends, n))
+	case tupleLayout:
+		for _, elem := range c.elems {
+			elem.repeatZero(n)
+		}
+	default:
+	}
+	repeatLast(&c.data, width, n)
+	if c.nullable && c.dict == nil {
+		repeatLast(&c.nulls, 1, n)
+	}
+	if c.Absent != nil {
+		repeatLast(&c.Absent.data, 1, n)
+	}
+}
+
+// repeatLast appends the last width bytes n more times.
+func repeatLast(data *[]byte, width, n int) {
+	from := len(*data) - width
+	extend(data, n*width+8)
+	run := (*data)[from:]
+	*data = (*data)[:len(*data)-8]
+	if width > 8 || width&(width-1) != 0 {
+		for done := width; done < len(run); {
+			done += copy(run[done:], run[:done])
+		}
+		return
+	}
+	word := binary.LittleEndian.Uint64(run) & lowBytes[width] * spreaders[width]
+	for ; len(run) >= 8; run = run[8:] {
+		binary.LittleEndian.PutUint64(run, word)
+	}
+}
+
+// spreaders repeat a value of so many bytes through a word.
+var spreaders = [...]uint64{1: eachByte, 2: 0x0001000100010001, 4: 1<<32 | 1, 8: 1}
 
 // AppendNull appends an explicit null: NULL if the column can hold one, else an absent row.
 func (c *Column) AppendNull() {

@@ -75,10 +75,19 @@ func New(spec Spec) (*Column, error) {
 func (b *Block) Rows() int { return b.Columns[0].Rows() }
 
 // Size returns the bytes in use. It visits every column, but no row.
-func (b *Block) Size() int { return b.footprint().used }
+func (b *Block) Size() int {
+	used, _ := b.Footprint()
+	return used
+}
 
-// Capacity returns the bytes held, in use or not.
-func (b *Block) Capacity() int { return b.footprint().held }
+// Footprint returns the bytes in use, and those held whether in use or not.
+func (b *Block) Footprint() (used, held int) {
+	var f footprint
+	for _, c := range b.Columns {
+		c.measure(&f)
+	}
+	return f.used, f.held
+}
 
 // Reset drops every row and keeps the memory.
 func (b *Block) Reset() { b.Truncate(0) }
@@ -114,12 +123,11 @@ func (c *Column) ZeroSize() int {
 
 type footprint struct{ used, held int }
 
-func (b *Block) footprint() footprint {
+// Size returns the bytes in use.
+func (c *Column) Size() int {
 	var f footprint
-	for _, c := range b.Columns {
-		c.measure(&f)
-	}
-	return f
+	c.measure(&f)
+	return f.used
 }
 
 func (c *Column) measure(f *footprint) {

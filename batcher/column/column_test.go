@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -222,6 +223,44 @@ func TestNativeBytes(t *testing.T) {
 	}
 }
 
+func TestAbsentRowsAtOnceEqualThoseOneByOne(t *testing.T) {
+	check := func(t *testing.T, name string, seeds []uint64) {
+		atOnce, oneByOne := newColumn(t, name), newColumn(t, name)
+		for _, seed := range seeds {
+			n := 1 + int(seed%19)
+			atOnce.AppendAbsentRows(n)
+			for range n {
+				oneByOne.AppendAbsent()
+			}
+			if len(seeds) > 3 {
+				appendSeeded(atOnce, seed)
+				appendSeeded(oneByOne, seed)
+			}
+		}
+		requireSameRows(t, atOnce, oneByOne)
+	}
+	forEachLayout(t, check)
+	for _, name := range []string{"Enum16('a' = -300)", "JSON", "Dynamic", "Variant(String, UInt8)", "Tuple()"} {
+		t.Run(name, func(t *testing.T) { check(t, name, []uint64{0, 7, 18}) })
+	}
+}
+
+func TestReorderEqualsGatheringInThatOrder(t *testing.T) {
+	var shuffler column.Shuffler
+	forEachLayout(t, func(t *testing.T, name string, seeds []uint64) {
+		order := make([]uint32, len(seeds))
+		for i, row := range rand.New(rand.NewPCG(1, 2)).Perm(len(seeds)) {
+			order[i] = uint32(row)
+		}
+		c, got, want := seededColumn(t, name, seeds), newColumn(t, name), newColumn(t, name)
+		want.AppendRows(c, order)
+		shuffler.Reorder(c, order)
+		slices.Sort(order)
+		got.AppendRows(c, order) // for a dictionary in the order of first use
+		requireSameRows(t, got, want)
+	})
+}
+
 func TestBlockAccountsForItsMemory(t *testing.T) {
 	block, err := column.NewBlock([]column.Spec{specOf(t, "Array(LowCardinality(String))")})
 	if err != nil {
@@ -232,8 +271,9 @@ func TestBlockAccountsForItsMemory(t *testing.T) {
 	if size := block.Size(); size < 5000 || size > 5100 || block.Rows() != 1 {
 		t.Errorf("%d rows take %d bytes", block.Rows(), size)
 	}
-	if block.Reset(); block.Size() != 0 || block.Capacity() < 5000 {
-		t.Errorf("after Reset %d bytes are used of %d", block.Size(), block.Capacity())
+	block.Reset()
+	if used, held := block.Footprint(); used != 0 || held < 5000 {
+		t.Errorf("after Reset %d bytes are used of %d", used, held)
 	}
 }
 

@@ -85,9 +85,8 @@ func (c *Column) AppendText(text []byte) error {
 		c.AppendRaw(text)
 		return nil
 	case chtype.UInt8, chtype.UInt16, chtype.UInt32, chtype.UInt64, chtype.Int8, chtype.Int16, chtype.Int32, chtype.Int64:
-		var n number
-		if _, rest := n.cutDigits(text); len(rest) == 0 && len(text) > 0 && len(text) <= wordDigits {
-			return c.AppendUint(n.mantissa)
+		if value, end, fits := WholeNumber(text, 0); end == len(text) && end > 0 && fits {
+			return c.AppendUint(value)
 		}
 	case chtype.FixedString:
 		return c.appendPadded(text)
@@ -124,6 +123,14 @@ func (c *Column) AppendText(text []byte) error {
 // AppendNumber appends a number written in decimal, with or without a fraction and
 // an exponent. For a time it is an epoch, and for a String its own text.
 func (c *Column) AppendNumber(text []byte) error {
+	var n PlainNumber
+	if len(text) > 0 && n.Scan(text, 0) == len(text) {
+		return c.AppendPlain(n, text)
+	}
+	return c.appendAnyNumber(text)
+}
+
+func (c *Column) appendAnyNumber(text []byte) error {
 	switch c.kind {
 	case chtype.String, chtype.FixedString:
 		return c.appendSpelled(text, errIsNumber)
@@ -216,8 +223,11 @@ func (c *Column) appendMagnitude(negative bool, magnitude uint256) error {
 	switch {
 	case c.members != nil:
 		return c.appendMember(negative, magnitude)
-	case c.most == uint256{}:
+	case c.most[0] == 0:
 		return errIsNumber
+	case !negative && c.size <= 8 && magnitude[0] <= c.most[0] && magnitude[1]|magnitude[2]|magnitude[3] == 0:
+		c.AppendBits(magnitude[0])
+		return nil
 	case negative && magnitude.exceeds(&c.mostNegative), !negative && magnitude.exceeds(&c.most):
 		return errRange
 	}

@@ -45,22 +45,10 @@ type fingerprint struct {
 const maxPacked = 16
 
 func (d *dictionary) fingerprint(value []byte) fingerprint {
-	le := binary.LittleEndian
-	switch n := len(value); {
-	case n > maxPacked:
-		return fingerprint{maphash.Bytes(d.seed, value), 0, n}
-	case n >= 4:
-		// Four loads that overlap as need be cover 4 to 16 bytes without a branch.
-		step := n >> 3 << 2
-		return fingerprint{
-			uint64(le.Uint32(value)) | uint64(le.Uint32(value[step:]))<<32,
-			uint64(le.Uint32(value[n-4-step:])) | uint64(le.Uint32(value[n-4:]))<<32,
-			n,
-		}
-	case n > 0:
-		return fingerprint{uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16, 0, n}
+	if len(value) > maxPacked {
+		return fingerprint{maphash.Bytes(d.seed, value), 0, len(value)}
 	}
-	return fingerprint{}
+	return fingerprint{leadingWord(value), leadingWord(value[min(len(value), 8):]), len(value)}
 }
 
 func (d *dictionary) home(f fingerprint) int {

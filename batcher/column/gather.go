@@ -1,6 +1,7 @@
 package column
 
 import (
+	"encoding/binary"
 	"slices"
 	"unsafe"
 )
@@ -135,6 +136,8 @@ func cells[T cell](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/len(one))
 }
 
+// gatherStrings moves most strings as one stride of a fixed size, whose excess the
+// next overwrites. That takes no branch on their lengths.
 func (c *Column) gatherStrings(src *Column, rows []uint32) {
 	ends, at := extend(&c.ends, len(rows)), len(c.data)
 	end := at
@@ -142,35 +145,94 @@ func (c *Column) gatherStrings(src *Column, rows []uint32) {
 		end += src.ends[row] - src.stringStart(int(row))
 		ends[i] = end
 	}
-	// A short string is moved as a whole chunk, whose excess the next overwrites.
-	const chunk = 16
-	extend(&c.data, end-at+chunk)
-	out, in := c.data, src.data
+	extend(&c.data, end-at+longestStride)
+	switch mean := (end - at) / len(rows); {
+	case mean <= 12:
+		moveStrings[[16]byte](c.data, at, ends, src, rows)
+	case mean <= 32:
+		moveStrings[[48]byte](c.data, at, ends, src, rows)
+	default:
+		moveStrings[[longestStride]byte](c.data, at, ends, src, rows)
+	}
+	c.data = c.data[:end]
+}
+
+const longestStride = 96
+
+func moveStrings[S strides](out []byte, at int, ends []int, src *Column, rows []uint32) {
+	var stride S
+	in, inEnds := src.data, src.ends
 	for i, row := range rows {
-		from, length := src.stringStart(int(row)), ends[i]-at
-		if length <= chunk && from+chunk <= len(in) {
-			cell := [chunk]byte(in[from:])
-			*(*[chunk]byte)(out[at:]) = cell
-		} else {
-			copy(out[at:], in[from:from+length])
+		if i%warmedRows == 0 && len(in) > cachedBytes {
+			warm(in, inEnds, rows[i:min(i+warmedRows, len(rows))], len(stride)*2/3)
 		}
+		length := ends[i] - at
+		from := inEnds[row] - length
+		if length > len(stride) || from+len(stride) > len(in) {
+			at += copy(out[at:], in[from:from+length])
+			continue
+		}
+		moveStride[S](&out[at], &in[from])
 		at += length
 	}
-	c.data = out[:end]
+}
+
+type strides interface {
+	[16]byte | [48]byte | [longestStride]byte
+}
+
+// moveStride goes through the stack, since a direct assignment would become a call.
+func moveStride[S strides](to, from *byte) {
+	stride := *(*S)(unsafe.Pointer(from))
+	*(*S)(unsafe.Pointer(to)) = stride
+}
+
+// Strings that are picked from more than cachedBytes are warmed, so many at a time.
+const cachedBytes, warmedRows = 512 << 10, 128
+
+// warm loads a byte from the end of each string, and one from so far before it. In so
+// short a loop dozens of loads wait for memory at once, and not one after another.
+//
+//go:noinline
+func warm(data []byte, ends []int, rows []uint32, before int) (sum byte) {
+	for _, row := range rows {
+		last := ends[row] - 1
+		sum += data[last] + data[max(last-before, 0)]
+	}
+	return sum
 }
 
 func (c *Column) gatherArrays(src *Column, rows []uint32) {
-	items, before := c.picks[:0], c.elems[0].Rows()
-	for _, row := range rows {
-		for item, to := src.Span(int(row)); item < to; item++ {
-			items = append(items, uint32(item))
-		}
-		c.put(uint64(before + len(items)))
-	}
-	c.picks = items
+	c.picks = c.gatherSpans(src, rows, c.elems[0].Rows(), c.picks)
 	for i, elem := range c.elems {
-		elem.AppendRows(src.elems[i], items)
+		elem.AppendRows(src.elems[i], c.picks)
 	}
+}
+
+// gatherSpans appends the rows of an array whose Elems hold so many items before them.
+// It returns, in the memory of items, which of src's items are to follow.
+func (c *Column) gatherSpans(src *Column, rows []uint32, before int, items []uint32) []uint32 {
+	ends, total := cells[[8]byte](extend(&c.data, 8*len(rows)))[:len(rows)], 0
+	for i, row := range rows {
+		from, to := src.Span(int(row))
+		total += to - from
+		binary.LittleEndian.PutUint64(ends[i][:], uint64(before+total))
+	}
+	// The first few items of a row are listed without asking whether it has them.
+	const few = 4
+	items = items[:0]
+	extend(&items, total+few)
+	at := 0
+	for _, row := range rows {
+		from, to := src.Span(int(row))
+		first := items[at : at+few]
+		first[0], first[1], first[2], first[3] = uint32(from), uint32(from+1), uint32(from+2), uint32(from+3)
+		for i := few; i < to-from; i++ {
+			items[at+i] = uint32(from + i)
+		}
+		at += to - from
+	}
+	return items[:total]
 }
 
 func (c *Column) gatherKeys(src *Column, rows []uint32) {

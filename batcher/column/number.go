@@ -72,12 +72,9 @@ func (n *number) isPlain() bool { return n.fraction == nil && !n.hasExponent }
 func (n *number) digits() int { return len(n.whole) + len(n.fraction) }
 
 func (n *number) cutDigits(text []byte) (digits, rest []byte) {
-	i, mantissa := 0, n.mantissa
-	for ; i < len(text) && isDigit(text[i]); i++ {
-		mantissa = mantissa*10 + uint64(text[i]-'0')
-	}
-	n.mantissa = mantissa
-	return text[:i], text[i:]
+	var end int
+	n.mantissa, end = readDigits(text, 0, n.mantissa)
+	return text[:end], text[end:]
 }
 
 func cutSign(text []byte) (negative bool, rest []byte) {
@@ -117,17 +114,6 @@ func (c *Column) appendFloatText(text []byte) error {
 	var n number
 	if err := n.parse(text); err != nil && !namesFloat(text) {
 		return err
-	} else if err == nil && n.exponent == 0 && n.digits() <= wordDigits {
-		// One division of exact operands is correctly rounded.
-		divisor := powersOfTen[len(n.fraction)]
-		if c.kind == chtype.Float64 && n.mantissa < 1<<53 {
-			c.appendFloatBits(n.negative, math.Float64bits(float64(int64(n.mantissa))/float64(divisor)))
-			return nil
-		}
-		if c.kind != chtype.Float64 && n.mantissa < 1<<24 && divisor <= 1e10 {
-			c.appendFloat32(n.negative, float32(n.mantissa)/float32(divisor))
-			return nil
-		}
 	}
 	negative, text := cutSign(text)
 	v, err := strconv.ParseFloat(borrow(text), max(8*c.size, 32))

@@ -157,7 +157,7 @@ func (w workload) pipeline(tb testing.TB, stagedRows int) func() {
 }
 
 func decodeAll(tb testing.TB, decoder *decode.Decoder, records []kgo.Record) {
-	decoder.Block().Reset()
+	decoder.Reset()
 	for i := range records {
 		if refusal := decoder.Decode(&records[i]); refusal != nil {
 			tb.Fatalf("%+v", refusal)

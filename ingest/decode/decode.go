@@ -103,11 +103,13 @@ func (p *Plan) Prepare(ctx context.Context, records []*kgo.Record) error {
 
 // Decoder appends records to its staging block. It is for one goroutine.
 type Decoder struct {
-	block     *column.Block
-	rows      format.Decoder
-	unmatched int
+	block      *column.Block
+	format     format.Decoder
+	rows, size int
+	unmatched  int
 	// others is the columns that the format does not fill.
-	others []metadataColumn
+	others     []metadataColumn
+	othersSize int
 }
 
 type metadataColumn struct {
@@ -135,10 +137,10 @@ func (p *Plan) newDecoder() (*Decoder, error) {
 			continue
 		}
 		write, _ := metadataWriter(source.Kafka, c.Type) // Compile has checked it
-		d.others = append(d.others, metadataColumn{c, write})
+		d.others, d.othersSize = append(d.others, metadataColumn{c, write}), d.othersSize+c.ZeroSize()
 	}
 	report := p.options.Unmatched
-	d.rows, err = p.options.Format.NewDecoder(format.Layout{Fields: fields, Root: p.options.Root, Unmatched: func(name []byte) {
+	d.format, err = p.options.Format.NewDecoder(format.Layout{Fields: fields, Root: p.options.Root, Unmatched: func(name []byte) {
 		if d.unmatched++; report != nil {
 			report(name)
 		}
@@ -153,8 +155,25 @@ func (d *Decoder) Unmatched() int {
 	return count
 }
 
-// Block returns the staging block, which the caller resets.
-func (d *Decoder) Block() *column.Block { return d.block }
+// Block returns the rows so far, complete until the next Decode. Only Reset may drop any.
+func (d *Decoder) Block() *column.Block {
+	if deferrer, ok := d.format.(format.Deferrer); ok {
+		deferrer.CatchUp()
+	}
+	return d.block
+}
+
+// Rows returns the number of rows so far.
+func (d *Decoder) Rows() int { return d.rows }
+
+// Size returns about how many bytes the rows so far take at most, without visiting a column.
+func (d *Decoder) Size() int { return d.size }
+
+// Reset drops every row and keeps the memory.
+func (d *Decoder) Reset() {
+	d.Block().Reset()
+	d.rows, d.size = 0, 0
+}
 
 // Refusal is why a record gave no rows.
 type Refusal struct {
@@ -168,30 +187,35 @@ type Refusal struct {
 // Decode appends all the rows of a record, or none and says why. An empty array is
 // a record of no rows. It keeps no reference to r.
 func (d *Decoder) Decode(r *kgo.Record) *Refusal {
-	before := d.block.Rows()
 	room := baseRoom + roomPerByte*len(r.Value)
-	rows, fault := d.rows.Decode(r.Value, room)
+	rows, fault := d.format.Decode(r.Value, room)
 	if fault == nil && len(d.others) > 0 {
 		fault = d.fillOthers(r, rows, room)
 	}
 	if fault == nil {
+		d.rows, d.size = d.rows+rows, d.size+len(r.Value)+room-d.format.Room()
 		return nil
 	}
-	d.block.Truncate(before)
+	d.Block().Truncate(d.rows)
 	refusal := &Refusal{Column: fault.Column, Cause: fault.Cause, Value: excerpt(fault.Value)}
 	fault.Value = nil
 	return refusal
 }
 
 func (d *Decoder) fillOthers(r *kgo.Record, rows, room int) *format.Fault {
+	d.size += d.othersSize
 	var before int
 	if rows > 1 {
 		before = d.block.Size()
 	}
 	for row := range rows {
 		// Every row repeats the first, so its size tells what all would take.
-		if row == 1 && (d.block.Size()-before)*rows > room {
-			return &format.Fault{Cause: format.TooLarge}
+		if row == 1 {
+			size := (d.block.Size() - before) * rows
+			if size > room {
+				return &format.Fault{Cause: format.TooLarge}
+			}
+			d.size += size
 		}
 		for _, other := range d.others {
 			if value, err := other.write(other.column, r); err != nil {

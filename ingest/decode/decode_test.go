@@ -120,8 +120,8 @@ func TestLimits(t *testing.T) {
 		"a UInt8; raw String <- @value":      rows,
 	} {
 		decoder := compile(t, optionsOf(t, columns))
-		if got := outcome(t, decoder, &kgo.Record{Value: []byte(record)}); !strings.Contains(got, "too much memory") || decoder.Block().Capacity() > 48<<20 {
-			t.Errorf("%s: %.80s, holding %d bytes", columns, got, decoder.Block().Capacity())
+		if got := outcome(t, decoder, &kgo.Record{Value: []byte(record)}); !strings.Contains(got, "too much memory") || held(decoder) > 48<<20 {
+			t.Errorf("%s: %.80s, holding %d bytes", columns, got, held(decoder))
 		}
 	}
 }
@@ -278,4 +278,9 @@ func FuzzRecord(f *testing.F) {
 			}
 		}
 	})
+}
+
+func held(decoder *decode.Decoder) int {
+	_, bytes := decoder.Block().Footprint()
+	return bytes
 }

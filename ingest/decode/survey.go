@@ -38,11 +38,11 @@ func (p *Plan) Survey(records []*kgo.Record) (Survey, error) {
 	}
 	rows, absent := 0, make([]int, len(o.Columns))
 	for _, r := range records {
-		if d.block.Reset(); r.Value == nil || r.Attrs.IsControl() || d.Decode(r) != nil {
+		if d.Reset(); r.Value == nil || r.Attrs.IsControl() || d.Decode(r) != nil {
 			continue
 		}
-		rows += d.block.Rows()
-		for i, c := range d.block.Columns {
+		rows += d.Rows()
+		for i, c := range d.Block().Columns {
 			absent[i] += c.AbsentRows()
 		}
 	}

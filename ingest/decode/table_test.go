@@ -154,7 +154,7 @@ func cell(c *column.Column, row int) string {
 // outcome decodes a record and prints its rows, or "!column: cause".
 func outcome(tb testing.TB, decoder *decode.Decoder, r *kgo.Record) string {
 	tb.Helper()
-	decoder.Block().Reset()
+	decoder.Reset()
 	refusal := decoder.Decode(r)
 	rows := rowsOf(tb, decoder.Block())
 	if refusal == nil {

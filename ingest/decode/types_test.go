@@ -123,8 +123,8 @@ func TestHostileValuesAreRefusedInLittleMemory(t *testing.T) {
 		{"Array(QBit(Float64, 100000))", "[" + strings.Repeat("null,", 10000) + "null]", "too much memory"},
 	} {
 		decoder := compile(t, optionsOf(t, "v "+c[0]))
-		if got := outcome(t, decoder, &kgo.Record{Value: []byte(`{"v":` + c[1] + "}")}); !strings.Contains(got, c[2]) || decoder.Block().Capacity() > 48<<20 {
-			t.Errorf("%s: %.80s, holding %d bytes", c[0], got, decoder.Block().Capacity())
+		if got := outcome(t, decoder, &kgo.Record{Value: []byte(`{"v":` + c[1] + "}")}); !strings.Contains(got, c[2]) || held(decoder) > 48<<20 {
+			t.Errorf("%s: %.80s, holding %d bytes", c[0], got, held(decoder))
 		}
 	}
 }

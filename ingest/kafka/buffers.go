@@ -2,103 +2,94 @@ package kafka
 
 import (
 	"errors"
-	"math/bits"
-	"sync"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// errOverBudget makes franz-go keep what it has of an answer and fetch the rest again.
-var errOverBudget = errors.New("the fetch buffers are full")
+// recordOverhead is what franz-go spends on a record beside its bytes.
+const recordOverhead = 176
 
-// buffers reuses a reader's memory, and bounds what one poll yields when records
-// suddenly compress far better than the fetch size was chosen for.
-//
-// It counts what is handed out and not what is still held, because franz-go
-// drops fetched records unrecycled when a leader moves.
-type buffers struct {
-	limit int64
-	// spent is what batches have expanded to since the last renew.
-	spent atomic.Int64
-	// ratio is about the highest compression ratio of late, in sixteenths.
-	ratio atomic.Int64
+// errFull makes franz-go return what it has so far.
+var errFull = errors.New("the buffers are full")
 
-	codecs  kgo.Decompressor
-	bytes   slicePool[byte]
-	records slicePool[kgo.Record]
+// Buffers is the memory that runs are unpacked into, again and again. It is for
+// one goroutine. Its exported methods are franz-go's to call.
+type Buffers struct {
+	limit int
+	// compressed is the size of what has been expanded into bytes.
+	compressed int
+	bytes      arena[byte]
+	records    arena[kgo.Record]
+	listed     []*kgo.Record
+
+	codecs kgo.Decompressor
+	pools  []kgo.Pool
 }
 
-func newBuffers(limit int) *buffers {
-	b := &buffers{limit: int64(limit)}
-	b.ratio.Store(4 * 16)
-	b.codecs = kgo.DefaultDecompressor(b)
+// NewBuffers returns buffers that take no further record batch once they hold limit bytes.
+func NewBuffers(limit int) *Buffers {
+	b := &Buffers{limit: limit}
+	b.codecs, b.pools = kgo.DefaultDecompressor(b), []kgo.Pool{b}
 	return b
 }
 
-// renew grants the limit afresh, and returns what was spent.
-func (b *buffers) renew() int64 { return b.spent.Swap(0) }
+func (b *Buffers) isFull() bool { return b.bytes.used+b.records.used*recordOverhead > b.limit }
 
-// Decompress always admits a first batch, however large.
-func (b *buffers) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if b.spent.Load() > b.limit {
-		return nil, errOverBudget
-	}
-	out, err := b.expand(src, codec)
-	if err != nil {
-		return nil, err
-	}
-	b.spent.Add(int64(cap(out)))
-	// A buffer that is too small costs far more than one that is too large.
-	b.ratio.Store(max(int64(len(out))*16/int64(max(len(src), 1))+1, b.ratio.Load()*15/16))
-	return out, nil
+func (b *Buffers) reset() {
+	b.bytes.reset(2 * b.limit)
+	b.records.reset(4 * b.limit / recordOverhead)
+	b.compressed, b.listed = 0, b.listed[:0]
 }
 
-func (b *buffers) expand(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+// Decompress implements kgo.Decompressor.
+func (b *Buffers) Decompress(src []byte, codec kgo.CompressionCodecType) (out []byte, err error) {
+	if b.isFull() {
+		return nil, errFull
+	}
 	if codec == kgo.CodecLz4 {
-		dst := b.GetDecompressBytes(src, codec)
-		if out, err := expandLZ4(dst, src); err == nil {
-			return out, nil
-		}
-		b.PutDecompressBytes(dst)
+		out, err = expandLZ4(b.bytes.free(), src)
 	}
-	return b.codecs.Decompress(src, codec)
-}
-
-func (b *buffers) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	return b.bytes.get(int(min(int64(len(compressed))*b.ratio.Load()/15, b.limit/2)))
-}
-
-func (b *buffers) PutDecompressBytes(used []byte) { b.bytes.put(used) }
-
-func (b *buffers) GetRecords(n int) []kgo.Record {
-	records := b.records.get(n)
-	b.spent.Add(int64(cap(records)) * recordOverhead)
-	return records
-}
-
-func (b *buffers) PutRecords(used []kgo.Record) { b.records.put(used) }
-
-// slicePool keeps slices by size, four classes to a doubling: franz-go clears a
-// slice's whole capacity, so a large one must not serve a small batch.
-type slicePool[T any] [4 * bits.UintSize]sync.Pool
-
-func (p *slicePool[T]) get(n int) []T {
-	class := sizeClass(max(n, 5)-1) + 1
-	if kept, ok := p[class].Get().(*[]T); ok {
-		return (*kept)[:0]
+	if codec != kgo.CodecLz4 || err != nil {
+		out, err = b.codecs.Decompress(src, codec)
 	}
-	return make([]T, 0, (4+class%4)<<(class/4))
+	b.compressed, b.bytes.used = b.compressed+len(src), b.bytes.used+len(out)
+	return out, err
 }
 
-func (p *slicePool[T]) put(s []T) {
-	if cap(s) >= 4 {
-		p[sizeClass(cap(s))].Put(&s)
+// GetDecompressBytes implements kgo.PoolDecompressBytes.
+func (b *Buffers) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return b.bytes.free() }
+
+// PutDecompressBytes implements kgo.PoolDecompressBytes.
+func (*Buffers) PutDecompressBytes([]byte) {}
+
+// GetRecords implements kgo.PoolRecords.
+func (b *Buffers) GetRecords(n int) []kgo.Record {
+	free := b.records.free()
+	if b.records.used += n; cap(free) < n {
+		return make([]kgo.Record, n)
 	}
+	return free[:n:n]
 }
 
-// sizeClass is the largest class whose slices hold no more than n, which is at least 4.
-func sizeClass(n int) int {
-	shift := bits.Len(uint(n)) - 3
-	return 4*shift + n>>shift - 4
+// PutRecords implements kgo.PoolRecords.
+func (*Buffers) PutRecords([]kgo.Record) {}
+
+// arena lends out one slice from the front. What does not fit is allocated by the
+// borrower and still counted, so that it fits after the next reset.
+type arena[T any] struct {
+	memory []T
+	used   int
+}
+
+func (a *arena[T]) free() []T {
+	at := min(a.used, len(a.memory))
+	return a.memory[at:at]
+}
+
+// reset keeps at most so many items, lest one huge batch hold memory for good.
+func (a *arena[T]) reset(most int) {
+	if a.used > len(a.memory) && len(a.memory) < most {
+		a.memory = make([]T, min(a.used*5/4, most))
+	}
+	a.used = 0
 }

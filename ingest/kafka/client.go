@@ -25,8 +25,6 @@ const (
 	requestTimeout = 10 * time.Second
 	// dialTimeout bounds a connection or the search for a token. It is shorter, so that the request names the cause.
 	dialTimeout = 8 * time.Second
-	// followerTime bounds how long a follower that has fallen out of sync can hold up a reader.
-	followerTime = 30 * time.Second
 )
 
 // Options says which brokers, group and topics a pipeline uses.
@@ -81,8 +79,6 @@ func (c *Client) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 		kgo.SeedBrokers(c.options.Brokers...),
 		kgo.ClientID("chute"),
 		kgo.DisableClientMetrics(),
-		kgo.Rack(c.options.Rack),
-		kgo.RecheckPreferredReplicaInterval(followerTime),
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(30 * time.Second),
 		kgo.RetryBackoffFn(func(failures int) time.Duration {

@@ -2,72 +2,129 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Fetch reads some committed records of a partition from offset on, and returns
-// the position after them. Unlike a Reader it shows progress over stretches
-// without a record: compacted, aborted, or only markers.
+// Fetch reads some committed records of a partition from offset on, about budget
+// bytes at most, and returns the position after them. Unlike a Reader it shows
+// progress over stretches without a record: compacted, aborted, or only markers.
 func (c *Client) Fetch(ctx context.Context, p Partition, topicID [16]byte, offset int64, budget int) (records []*kgo.Record, next int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	answer, err := c.fetchFromLeader(ctx, p, topicID, offset)
+	if err == nil {
+		records, next, err = unpackSome(p, offset, answer, budget)
+	}
 	if err != nil {
 		return nil, offset, fmt.Errorf("read %s at offset %d: %w", p, offset, err)
 	}
-	buffers := newBuffers(budget)
-	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: p.Topic, Partition: p.Number, Pools: []kgo.Pool{buffers},
-	}, answer, buffers, nil)
-	if read.Err != nil && !errors.Is(read.Err, errOverBudget) {
-		return nil, offset, fmt.Errorf("read %s at offset %d: %w", p, offset, read.Err)
+	return slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next, nil
+}
+
+func unpackSome(p Partition, offset int64, answer *kmsg.FetchResponseTopicPartition, budget int) ([]*kgo.Record, int64, error) {
+	var packer packer
+	end, err := packer.pack(p, Position{Offset: offset}, answer)
+	if err != nil {
+		return nil, offset, err
 	}
-	return read.Records, next, nil
+	var all run
+	for _, part := range packer.runs {
+		all.segments = append(all.segments, part.segments...)
+	}
+	records, err := all.unpack(NewBuffers(max(budget-len(answer.RecordBatches), 0)))
+	if len(all.segments) > 0 {
+		end.Offset = all.segments[0].from
+	}
+	return records, end.Offset, err
 }
 
 func (c *Client) fetchFromLeader(ctx context.Context, p Partition, topicID [16]byte, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
-	leader, err := c.leader(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = p.Number, offset, 1<<20
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = 500, 1, partition.PartitionMaxBytes
-	request.IsolationLevel, request.SessionEpoch = 1, -1
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	response, err := request.RequestWith(ctx, c.requests.Broker(leader))
-	if err != nil {
-		return nil, err
-	}
-	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		return nil, err
-	}
-	if len(response.Topics) == 0 && response.ThrottleMillis > 0 {
-		return &kmsg.FetchResponseTopicPartition{}, nil // over a quota; franz-go delays the next request
-	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, errNoAnswer
-	}
-	return &response.Topics[0].Partitions[0], nil
-}
-
-func (c *Client) leader(ctx context.Context, p Partition) (int, error) {
 	metadata, err := c.requests.RequestCachedMetadata(ctx, metadataRequest([]string{p.Topic}), 0)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
+	leader, found := leadersIn(metadata)[p]
+	if !found {
+		return nil, kerr.LeaderNotAvailable
+	}
+	request := newFetchRequest(1 << 20)
+	addToFetch(request, p, topicID, offset, -1)
+	answers, err := sendFetch(ctx, c.requests.Broker(int(leader.broker)), request)
+	switch {
+	case err != nil:
+		return nil, err
+	case answers[p] == nil:
+		return &kmsg.FetchResponseTopicPartition{}, nil
+	}
+	return answers[p], kerr.ErrorForCode(answers[p].ErrorCode)
+}
+
+type leader struct {
+	broker, epoch int32
+	topicID       [16]byte
+}
+
+// leadersIn leaves out the partitions that have none.
+func leadersIn(metadata *kmsg.MetadataResponse) map[Partition]leader {
+	leaders := map[Partition]leader{}
 	for _, topic := range metadata.Topics {
 		for _, partition := range topic.Partitions {
-			if partition.Partition == p.Number && partition.Leader >= 0 {
-				return int(partition.Leader), nil
+			if topic.Topic != nil && partition.Leader >= 0 {
+				leaders[Partition{*topic.Topic, partition.Partition}] = leader{partition.Leader, partition.LeaderEpoch, topic.TopicID}
 			}
 		}
 	}
-	return 0, kerr.LeaderNotAvailable
+	return leaders
+}
+
+// newFetchRequest asks for committed records, outside any fetch session.
+func newFetchRequest(size int) *kmsg.FetchRequest {
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = 500, 1, int32(size)
+	request.IsolationLevel, request.SessionEpoch = 1, -1
+	return request
+}
+
+// addToFetch keeps the order, in which the broker fills its answer. A topic may thus be named more than once.
+func addToFetch(request *kmsg.FetchRequest, p Partition, topicID [16]byte, offset int64, epoch int32) {
+	if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != p.Topic {
+		request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: topicID})
+	}
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch, partition.PartitionMaxBytes = p.Number, offset, epoch, request.MaxBytes
+	topic := &request.Topics[len(request.Topics)-1]
+	topic.Partitions = append(topic.Partitions, partition)
+}
+
+// sendFetch returns no partitions if the client is over a quota; franz-go delays the next request.
+func sendFetch(ctx context.Context, broker *kgo.Broker, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
+	response, err := request.RequestWith(ctx, broker)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(response.Topics) == 0 && response.ThrottleMillis == 0 {
+		return nil, errNoAnswer
+	}
+	names := map[[16]byte]string{}
+	for _, topic := range request.Topics {
+		names[topic.TopicID] = topic.Topic
+	}
+	answers := map[Partition]*kmsg.FetchResponseTopicPartition{}
+	for _, topic := range response.Topics {
+		if topic.Topic == "" { // newer versions answer by id
+			topic.Topic = names[topic.TopicID]
+		}
+		for i, partition := range topic.Partitions {
+			answers[Partition{topic.Topic, partition.Partition}] = &topic.Partitions[i]
+		}
+	}
+	return answers, nil
 }

@@ -26,7 +26,8 @@ var errUnusualFrame = errors.New("not a single LZ4 frame of independent blocks t
 // dst's capacity. The library's stream reader would copy it, and verify checksums
 // of what the record batch's CRC has already covered; it is left to judge all else.
 func expandLZ4(dst, src []byte) ([]byte, error) {
-	if len(src) < 7 || binary.LittleEndian.Uint32(src) != lz4Magic ||
+	// The library's block decoder writes through a nil buffer.
+	if cap(dst) == 0 || len(src) < 7 || binary.LittleEndian.Uint32(src) != lz4Magic ||
 		src[4]&(lz4VersionMask|lz4Independent|lz4Dictionary) != lz4Version|lz4Independent {
 		return nil, errUnusualFrame
 	}

@@ -46,7 +46,7 @@ func TestLZ4FramesExpandWithEveryOption(t *testing.T) {
 
 func TestABatchThatOutgrowsItsBufferStillExpands(t *testing.T) {
 	content := make([]byte, 1<<20)
-	if got, err := newBuffers(8<<20).Decompress(lz4Frame(t, content), kgo.CodecLz4); err != nil || !bytes.Equal(got, content) {
+	if got, err := NewBuffers(8<<20).Decompress(lz4Frame(t, content), kgo.CodecLz4); err != nil || !bytes.Equal(got, content) {
 		t.Errorf("%d bytes, %v", len(got), err)
 	}
 }

@@ -1,128 +1,302 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 const (
-	// fetchesHeld counts one being decoded, one waiting for that, and one inside the client.
-	fetchesHeld = 3
 	// Brokers send at least one record batch, however small the request.
-	firstFetch, smallestFetch = 16 << 10, 1 << 10
-	// largestYield keeps what one broker's answer expands to near the processor's cache.
-	largestYield = 16 << 20
-	// recordOverhead is what franz-go spends on a record beside its bytes.
-	recordOverhead = 176
+	smallestFetch, largestFetch = 16 << 10, 4 << 20
+	// fetchPause lets records collect at a broker that had no more: few large answers cost both sides less.
+	fetchPause = 10 * time.Millisecond
+	// lookUpInterval bounds how long a deposed leader, or a follower that has fallen out of sync, can hold up a partition.
+	lookUpInterval = 30 * time.Second
+	// While a partition has no broker, look-ups follow each other after pauses that double between these.
+	firstLookUpPause, lastLookUpPause = 25 * time.Millisecond, time.Second
+
+	noBroker = -1
 )
 
 // Reader follows partitions. It is for one goroutine.
 type Reader interface {
 	// Poll waits for committed records and transaction markers, in order within
-	// each partition. The caller recycles each when it has done with it. After
-	// an error, which may come with records, the reader is of no further use.
-	Poll(ctx context.Context) ([]*kgo.Record, error)
+	// each partition. After an error the reader is of no further use.
+	Poll(ctx context.Context) (Polled, error)
 	Close()
 }
 
-type reader struct {
-	client  *kgo.Client
-	buffers *buffers
-	budget  int
-
-	mu sync.Mutex
-	// wire counts the bytes of the batches read since the last poll, as they were sent.
-	wire      int
-	brokers   map[int32]struct{}
-	expansion float64
+// Polled is what one broker has sent.
+type Polled struct {
+	Runs []Run
+	// EndsBacklog is set once: when every partition has been read to its end.
+	EndsBacklog bool
 }
 
-// Follow reads from the given offsets, holding about budget bytes of records at
+// reader sends its own fetches, since franz-go's consumer would decompress and
+// parse all of a broker's records in one goroutine. Requests run in the
+// background; only Poll changes the cursors.
+type reader struct {
+	*Client
+	// fetches has connections of its own, as a fetch holds one up while it waits for records.
+	fetches *kgo.Client
+	budget  int
+	packer  packer
+
+	// cursors has those first that have waited longest for records.
+	cursors []*cursor
+	brokers map[int32]*brokerState
+	behind  int // cursors that have yet to reach their end
+
+	lookUpTimer *time.Timer
+	lookingUp   bool
+	lookedUp    time.Time
+	lookUpPause time.Duration
+
+	open     context.Context
+	close    context.CancelFunc
+	requests sync.WaitGroup
+	// answers carries, for each request that has ended, what Poll is to do about it.
+	answers chan func() (Polled, error)
+}
+
+// cursor is where a partition is read, and from whom.
+type cursor struct {
+	Partition
+	Position
+	topicID [16]byte
+	// broker is the leader, or the follower that it has named.
+	broker     int32
+	isFollower bool
+	// epoch is the leader's, and checkedEpoch the last under which Position was found in the log.
+	epoch, checkedEpoch int32
+	fetching, caughtUp  bool
+}
+
+type brokerState struct{ fetching, drained bool }
+
+// Follow reads from the given offsets, holding about budget bytes of answers at
 // most. It never moves a position by itself: a gap or a cut in the log is an error.
 func (c *Client) Follow(from map[Partition]Position, budget int) (Reader, error) {
-	offsets := map[string]map[int32]kgo.Offset{}
-	for p, position := range from {
-		if offsets[p.Topic] == nil {
-			offsets[p.Topic] = map[int32]kgo.Offset{}
-		}
-		offsets[p.Topic][p.Number] = kgo.NoResetOffset().At(position.Offset).WithEpoch(position.LeaderEpoch)
-	}
-	// The limit lies above the aim of a fetch, as running into it costs a pause.
-	r := &reader{budget: budget, buffers: newBuffers(budget / (fetchesHeld - 1)), brokers: map[int32]struct{}{}}
-	var err error
-	r.client, err = c.newClient(
-		kgo.ConsumePartitions(offsets),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // so that the committed offset passes them and the lag reaches zero
-		kgo.FetchMaxWait(500*time.Millisecond),
-		kgo.FetchMaxBytes(firstFetch),
-		kgo.FetchMaxPartitionBytes(firstFetch),
-		kgo.WithPools(r.buffers),
-		kgo.WithDecompressor(r.buffers),
-		kgo.WithHooks(r),
-	)
+	fetches, err := c.newClient()
 	if err != nil {
 		return nil, err
 	}
+	r := &reader{
+		Client: c, fetches: fetches, budget: budget, brokers: map[int32]*brokerState{}, behind: len(from),
+		lookUpTimer: time.NewTimer(0), answers: make(chan func() (Polled, error)),
+	}
+	for _, p := range Sorted(from) {
+		r.cursors = append(r.cursors, &cursor{Partition: p, Position: from[p], broker: noBroker, checkedEpoch: -1})
+	}
+	r.open, r.close = context.WithCancel(context.Background())
 	return r, nil
 }
 
-func (r *reader) Close() { r.client.Close() }
+func (r *reader) Close() {
+	r.close()
+	r.lookUpTimer.Stop()
+	r.fetches.Close()
+	r.requests.Wait()
+}
 
-func (r *reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
+func (r *reader) Poll(ctx context.Context) (Polled, error) {
 	for {
-		fetches := r.client.PollFetches(ctx)
-		r.resize()
-		records := make([]*kgo.Record, 0, fetches.NumRecords())
-		var failure error
-		cut := false
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			records = append(records, p.Records...)
-			if p.Err != nil && !errors.Is(p.Err, errOverBudget) {
-				failure = fmt.Errorf("read %s: %w", Partition{p.Topic, p.Partition}, p.Err)
-				_, lost := errors.AsType[*kgo.ErrDataLoss](p.Err)
-				cut = cut || lost
+		select {
+		case <-ctx.Done():
+			return Polled{}, context.Cause(ctx)
+		case <-r.lookUpTimer.C:
+			r.lookUp()
+		case apply := <-r.answers:
+			polled, err := apply()
+			if err != nil {
+				return Polled{}, err
 			}
-		})
-		if cut {
-			return nil, failure // the records may already come from below the cut
-		}
-		if len(records) > 0 || failure != nil {
-			return records, failure
+			r.fetchAll()
+			if len(polled.Runs) > 0 || polled.EndsBacklog {
+				return polled, nil
+			}
 		}
 	}
 }
 
-// OnFetchBatchRead implements kgo.HookFetchBatchRead.
-func (r *reader) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ int32, m kgo.FetchBatchMetrics) {
-	if m.NumRecords == 0 { // skipped, or put off for the budget
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.brokers[broker.NodeID] = struct{}{}
-	r.wire += m.CompressedBytes
+// ask runs request in the background, and what it returns in Poll.
+func (r *reader) ask(request func() func() (Polled, error)) {
+	r.requests.Go(func() {
+		select {
+		case r.answers <- request():
+		case <-r.open.Done():
+		}
+	})
 }
 
-// resize asks for as many bytes as will fit the budget once decompressed.
-// Brokers limit only the compressed size.
-func (r *reader) resize() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	spent := r.buffers.renew()
-	if r.wire == 0 {
-		return
+// lookUp asks for the leaders. Partitions that have a broker go on meanwhile.
+func (r *reader) lookUp() {
+	partitions := make([]Partition, len(r.cursors))
+	for i, c := range r.cursors {
+		partitions[i] = c.Partition
 	}
-	// Believe a rise at once and a fall slowly, since topics take turns.
-	r.expansion = max(1+float64(spent)/float64(r.wire), r.expansion*0.9)
-	r.wire = 0
-	yield := min(r.budget/fetchesHeld/len(r.brokers), largestYield)
-	size := int32(max(float64(yield)/r.expansion, smallestFetch))
-	r.client.UpdateFetchMaxBytes(size, size)
+	r.lookingUp = true
+	r.ask(func() func() (Polled, error) {
+		metadata, err := metadataRequest(TopicNames(partitions)).RequestWith(r.open, r.fetches)
+		return func() (Polled, error) {
+			if err == nil {
+				err = r.adoptLeaders(metadata)
+			} else if isPassing(err) {
+				err = nil
+			}
+			r.lookingUp, r.lookedUp = false, time.Now()
+			r.lookUpTimer.Reset(lookUpInterval)
+			return Polled{}, err
+		}
+	})
+}
+
+func (r *reader) adoptLeaders(metadata *kmsg.MetadataResponse) error {
+	leaders := leadersIn(metadata)
+	for _, c := range r.cursors {
+		switch leader, found := leaders[c.Partition]; {
+		case !found:
+		case c.topicID != leader.topicID && c.topicID != [16]byte{}:
+			return fmt.Errorf("read %s: the topic has been recreated", c.Partition)
+		default:
+			c.topicID, c.broker, c.isFollower, c.epoch = leader.topicID, leader.broker, false, leader.epoch
+		}
+	}
+	return nil
+}
+
+// isPassing is false for a broker's refusal that asking again will not cure. The
+// pipeline's other requests report the faults that are waited out here.
+func isPassing(err error) bool {
+	refusal, fromBroker := errors.AsType[*kerr.Error](err)
+	return !fromBroker || refusal.Retriable
+}
+
+// fetchAll keeps one fetch under way at each broker.
+func (r *reader) fetchAll() {
+	byBroker, sources, lost := map[int32][]*cursor{}, map[int32]bool{}, false
+	for _, c := range r.cursors {
+		if c.broker == noBroker {
+			lost = true
+			continue
+		}
+		if sources[c.broker] = true; r.brokers[c.broker] == nil {
+			r.brokers[c.broker] = &brokerState{}
+		}
+		if !c.fetching && !r.brokers[c.broker].fetching {
+			byBroker[c.broker] = append(byBroker[c.broker], c)
+		}
+	}
+	// Beside those under way, one answer is being handed out and one decoded.
+	size := min(max(r.budget/(len(sources)+2), smallestFetch), largestFetch)
+	for broker, cursors := range byBroker {
+		r.fetch(broker, cursors, size)
+	}
+	if lost && !r.lookingUp {
+		if time.Since(r.lookedUp) > 2*lastLookUpPause {
+			r.lookUpPause = 0
+		}
+		r.lookingUp, r.lookUpPause = true, min(max(2*r.lookUpPause, firstLookUpPause), lastLookUpPause)
+		r.lookUpTimer.Reset(r.lookUpPause)
+	}
+}
+
+func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
+	state, request := r.brokers[broker], newFetchRequest(size)
+	request.Rack = r.options.Rack
+	unchecked, epochs := map[Partition]Position{}, make([]int32, len(cursors))
+	for i, c := range cursors {
+		addToFetch(request, c.Partition, c.topicID, c.Offset, c.epoch)
+		// A new leader may lack the end of what its predecessor has served.
+		if c.fetching, epochs[i] = true, c.epoch; c.LeaderEpoch < c.epoch && c.checkedEpoch != c.epoch {
+			unchecked[c.Partition] = c.Position
+		}
+	}
+	state.fetching = true
+	drained := state.drained
+	r.ask(func() func() (Polled, error) {
+		if drained {
+			_ = retry.Sleep(r.open, fetchPause) // if it ends early, so does the request
+		}
+		var answers map[Partition]*kmsg.FetchResponseTopicPartition
+		err := r.checkUncut(unchecked)
+		if err == nil {
+			answers, err = sendFetch(r.open, r.fetches.Broker(int(broker)), request)
+		}
+		return func() (Polled, error) {
+			state.fetching = false
+			for i, c := range cursors {
+				if c.fetching = false; err == nil {
+					c.checkedEpoch = epochs[i]
+				} else {
+					c.broker = noBroker
+				}
+			}
+			if _, cut := errors.AsType[*kgo.ErrDataLoss](err); cut || !isPassing(err) {
+				return Polled{}, fmt.Errorf("read from broker %d: %w", broker, err)
+			}
+			return r.advance(state, cursors, answers)
+		}
+	})
+}
+
+func (r *reader) checkUncut(positions map[Partition]Position) error {
+	surviving, err := r.Surviving(r.open, positions)
+	for p, end := range surviving {
+		if at := positions[p]; end < at.Offset {
+			return &kgo.ErrDataLoss{Topic: p.Topic, Partition: p.Number, ConsumedTo: at.Offset, ConsumedToEpoch: at.LeaderEpoch, ResetTo: end}
+		}
+	}
+	return err
+}
+
+// advance moves the cursors past what a broker has answered.
+func (r *reader) advance(state *brokerState, cursors []*cursor, answers map[Partition]*kmsg.FetchResponseTopicPartition) (Polled, error) {
+	wasBehind, more, served := r.behind > 0, false, map[*cursor]int{}
+	for _, c := range cursors {
+		answer := answers[c.Partition]
+		if answer == nil { // over a quota; franz-go delays the next request
+			continue
+		}
+		err := kerr.ErrorForCode(answer.ErrorCode)
+		switch {
+		case err != nil && (isPassing(err) || c.isFollower): // only the leader knows the log's bounds
+			c.broker = noBroker
+			continue
+		case err == nil && answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != c.broker:
+			c.broker, c.isFollower = answer.PreferredReadReplica, true
+			continue
+		}
+		before := c.Offset
+		if err == nil {
+			c.Position, err = r.packer.pack(c.Partition, c.Position, answer)
+		}
+		if err != nil {
+			return Polled{}, fmt.Errorf("read %s: %w", c.Partition, err)
+		}
+		if c.Offset > before {
+			served[c] = 1
+		}
+		if c.Offset < answer.LastStableOffset {
+			more = true
+		} else if !c.caughtUp {
+			c.caughtUp = true
+			r.behind--
+		}
+	}
+	state.drained = !more || len(served) == 0
+	slices.SortStableFunc(r.cursors, func(a, b *cursor) int { return cmp.Compare(served[a], served[b]) })
+	return Polled{Runs: r.packer.take(), EndsBacklog: wasBehind && r.behind == 0}, nil
 }

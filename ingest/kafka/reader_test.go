@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,7 +40,6 @@ func (r *rig) expectRun(records []*kgo.Record, next int64, budget int) int64 {
 			r.Fatalf("offset %d in place of %d", record.Offset, next)
 		}
 		next, size = next+1, size+RecordSize(record)
-		record.Recycle()
 	}
 	if size > budget {
 		r.Errorf("%d bytes at once, up to offset %d", size, next)
@@ -52,15 +54,30 @@ func (r *rig) follow(from Position) Reader {
 	return reader
 }
 
+// poll passes on the records of one answer, which are valid during the call.
+func (r *rig) poll(reader Reader, take func([]*kgo.Record)) Polled {
+	r.Helper()
+	polled, err := reader.Poll(r.ctx)
+	r.must(err)
+	buffers := NewBuffers(testBudget / 4)
+	for _, run := range polled.Runs {
+		for more := true; more; {
+			var records []*kgo.Record
+			records, more, err = run.Unpack(buffers)
+			r.must(err)
+			take(records)
+		}
+	}
+	return polled
+}
+
 func TestPollKeepsToItsBudgetWhenRecordsChangeAndLeadersMove(t *testing.T) {
 	r := newRig(t, kfake.NumBrokers(2))
 	end := r.produceShiftingLog()
 	reader := r.follow(Position{LeaderEpoch: -1})
 	for polls, next := 1, int64(0); next < end; polls++ {
-		records, err := reader.Poll(r.ctx)
-		r.must(err)
-		next = r.expectRun(records, next, testBudget)
-		if polls%40 == 0 {
+		r.poll(reader, func(records []*kgo.Record) { next = r.expectRun(records, next, testBudget) })
+		if polls%2 == 0 {
 			r.must(r.cluster.MoveTopicPartition(topic, 0, 1-r.cluster.LeaderFor(topic, 0)))
 		}
 	}
@@ -94,8 +111,8 @@ func TestPollFailsAtAGapInsteadOfSkippingIt(t *testing.T) {
 	r := newRig(t)
 	r.produce(2, 5, []byte("x"))
 	r.must(r.cluster.DeleteRecords(topic, 0, 5))
-	if records, err := r.follow(Position{Offset: 2, LeaderEpoch: -1}).Poll(r.ctx); len(records) > 0 || !errors.Is(err, kerr.OffsetOutOfRange) {
-		t.Errorf("%v, %v", records, err)
+	if polled, err := r.follow(Position{Offset: 2, LeaderEpoch: -1}).Poll(r.ctx); len(polled.Runs) > 0 || !errors.Is(err, kerr.OffsetOutOfRange) {
+		t.Errorf("%v, %v", polled, err)
 	}
 }
 
@@ -108,9 +125,9 @@ func TestAPositionBeyondTheEndOfItsLeaderEpochIsACut(t *testing.T) {
 
 	// As if the old leader had held, and the pipeline had read, three more.
 	position := Position{Offset: 8, LeaderEpoch: epoch}
-	records, err := r.follow(position).Poll(r.ctx)
-	if _, cut := errors.AsType[*kgo.ErrDataLoss](err); !cut || len(records) > 0 {
-		t.Errorf("%d records and %v", len(records), err)
+	polled, err := r.follow(position).Poll(r.ctx)
+	if _, cut := errors.AsType[*kgo.ErrDataLoss](err); !cut || len(polled.Runs) > 0 {
+		t.Errorf("%d runs and %v", len(polled.Runs), err)
 	}
 	surviving, err := r.client.Surviving(r.ctx, map[Partition]Position{{topic, 0}: position})
 	if err != nil || surviving[Partition{topic, 0}] != 5 {
@@ -118,14 +135,138 @@ func TestAPositionBeyondTheEndOfItsLeaderEpochIsACut(t *testing.T) {
 	}
 }
 
-func TestPooledSlicesAreLargeEnoughAndLittleLarger(t *testing.T) {
-	var pool slicePool[byte]
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 10_000 {
-		pool.put(make([]byte, random.IntN(5000)))
-		n := random.IntN(5000)
-		if s := pool.get(n); len(s) > 0 || cap(s) < n || cap(s) > max(n*3/2, 8) {
-			t.Fatalf("length %d and capacity %d for %d", len(s), cap(s), n)
+func (r *rig) followBoth(budget int) Reader {
+	reader, err := r.client.Follow(map[Partition]Position{{topic, 0}: {LeaderEpoch: -1}, {topic, 1}: {LeaderEpoch: -1}}, budget)
+	r.must(err)
+	r.Cleanup(reader.Close)
+	return reader
+}
+
+func (r *rig) produceTo(partition int32, batches int, value []byte) {
+	r.Helper()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	r.must(err)
+	defer producer.Close()
+	for range batches {
+		r.must(producer.ProduceSync(r.ctx, &kgo.Record{Topic: topic, Partition: partition, Value: value}).FirstErr())
+	}
+}
+
+func TestPartitionsTakeTurnsAndTheEndOfTheBacklogIsToldOnce(t *testing.T) {
+	r := newRig(t)
+	const batches = 10
+	r.produceTo(0, batches, noise(smallestFetch))
+	r.produceTo(1, batches, noise(smallestFetch))
+	reader := r.followBoth(0)
+	var read [2]int
+	count := func(records []*kgo.Record) {
+		for _, record := range records {
+			read[record.Partition]++
 		}
+	}
+	for !r.poll(reader, count).EndsBacklog {
+		if max(read[0]-read[1], read[1]-read[0]) > 1 {
+			t.Fatalf("one partition waits for the other: %v", read)
+		}
+	}
+	if read != [2]int{batches, batches} {
+		t.Errorf("the backlog ends after %v", read)
+	}
+	if r.produceTo(0, 1, []byte("x")); r.poll(reader, count).EndsBacklog || read[0] != batches+1 {
+		t.Errorf("the backlog ends again, after %v", read)
+	}
+}
+
+func TestABrokerThatFailsHoldsUpOnlyItsOwnPartitions(t *testing.T) {
+	r := newRig(t, kfake.NumBrokers(2))
+	for partition := range int32(2) {
+		r.must(r.cluster.MoveTopicPartition(topic, partition, partition))
+		r.produceTo(partition, 1, []byte("x"))
+	}
+	var failures atomic.Int32
+	var healed atomic.Bool
+	r.cluster.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if r.cluster.KeepControl(); r.cluster.CurrentNode() == 1 || healed.Load() {
+			return nil, nil, false
+		}
+		failures.Add(1)
+		return nil, errors.New("closes the connection"), true
+	})
+	reader := r.followBoth(testBudget)
+	expect := func(partition int32) {
+		r.poll(reader, func(records []*kgo.Record) {
+			if len(records) != 1 || records[0].Partition != partition {
+				t.Fatalf("%v in place of a record of partition %d", records, partition)
+			}
+		})
+	}
+	for expect(1); failures.Load() < 3; expect(1) {
+		r.produceTo(1, 1, []byte("x"))
+	}
+	healed.Store(true)
+	expect(0)
+}
+
+// franz-go's own consumer is the reference for which records are committed.
+func TestReadersSkipTheSameTransactionsAsAConsumer(t *testing.T) {
+	r := newRig(t)
+	// kfake leaves the aborted transactions out of an answer that MaxBytes has cut short. The limit for a partition stays.
+	r.cluster.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		request.(*kmsg.FetchRequest).MaxBytes = 1 << 30
+		return nil, nil, false
+	})
+	var producers [3]*kgo.Client
+	for i := range producers {
+		producer, err := kgo.NewClient(kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+			kgo.TransactionalID(strconv.Itoa(i)), kgo.ProducerLinger(0))
+		r.must(err)
+		defer producer.Close()
+		r.must(producer.BeginTransaction())
+		producers[i] = producer
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 150 {
+		producer := producers[random.IntN(len(producers))]
+		r.must(producer.ProduceSync(r.ctx, &kgo.Record{Topic: topic, Value: noise(random.IntN(4000))}).FirstErr())
+		if random.IntN(3) == 0 {
+			r.must(producer.EndTransaction(r.ctx, random.IntN(2) == 0))
+			r.must(producer.BeginTransaction())
+		}
+	}
+	for _, producer := range producers {
+		r.must(producer.EndTransaction(r.ctx, kgo.TryAbort))
+	}
+	end := r.cluster.PartitionInfo(topic, 0).HighWatermark
+
+	var want, followed, fetched []int64
+	note := func(offsets *[]int64) func([]*kgo.Record) {
+		return func(records []*kgo.Record) {
+			for _, record := range records {
+				if !record.Attrs.IsControl() {
+					*offsets = append(*offsets, record.Offset)
+				}
+			}
+		}
+	}
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	r.must(err)
+	defer consumer.Close()
+	for last := int64(-1); last < end-1; {
+		records := consumer.PollFetches(r.ctx).Records()
+		r.must(r.ctx.Err())
+		note(&want)(records)
+		last = records[len(records)-1].Offset
+	}
+	for reader := r.followBoth(0); !r.poll(reader, note(&followed)).EndsBacklog; {
+	}
+	for offset := int64(0); offset < end; {
+		var records []*kgo.Record
+		records, offset, err = r.client.Fetch(r.ctx, Partition{topic, 0}, r.topicID(), offset, 5000)
+		r.must(err)
+		note(&fetched)(records)
+	}
+	if len(want) < 30 || len(want) > 120 || !slices.Equal(followed, want) || !slices.Equal(fetched, want) {
+		t.Errorf("followed %v\nfetched %v\nwant %v", followed, fetched, want)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/chute-ingest/chute/integration/testcluster/certs"
@@ -180,13 +181,7 @@ func TestAReaderUsesAFollowerInItsRackAndAReplayTheLeader(t *testing.T) {
 	var next int64
 	readTo := func(end int64) {
 		for next < end {
-			records, err := reader.Poll(r.ctx)
-			r.must(err)
-			for _, record := range records {
-				if next++; record.Offset != next-1 {
-					t.Fatalf("offset %d in place of %d", record.Offset, next-1)
-				}
-			}
+			r.poll(reader, func(records []*kgo.Record) { next = r.expectRun(records, next, testBudget) })
 		}
 	}
 	if readTo(held); fromFollower.Load() == 0 {

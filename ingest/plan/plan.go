@@ -61,6 +61,8 @@ type Plan struct {
 	Key *sharding.Key
 	// Filter is nil unless the mapping has one.
 	Filter *sharding.Key
+	// Order is the places of the columns that a block is best sorted by, if any.
+	Order []int
 	// Envelope, set on a copy of the plan, gives the record to decode in place of the one that was read.
 	Envelope func(*kgo.Record) *kgo.Record
 
@@ -118,7 +120,7 @@ func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
 		}
 		keySpecs = append(keySpecs, spec)
 	}
-	p.Specs, p.keySpecs = options.Columns, keySpecs
+	p.Specs, p.keySpecs, p.Order = options.Columns, keySpecs, p.order()
 	if p.Decode, err = decode.Compile(options); err != nil {
 		return nil, err
 	}

@@ -152,27 +152,33 @@ type reader struct {
 
 func (r *reader) Close() {}
 
-func (r *reader) Poll(ctx context.Context) (records []*kgo.Record, err error) {
+func (r *reader) Poll(ctx context.Context) (polled kafka.Polled, err error) {
 	w := r.world
-	for len(records) == 0 && err == nil {
+	for len(polled.Runs) == 0 && err == nil {
 		w.mu.Lock()
 		w.await(ctx, &r.broker.appended, func() bool {
 			return slices.ContainsFunc(r.partitions, func(p kafka.Partition) bool { return r.positions[p].Offset < int64(len(r.broker.logs[p])) })
 		})
 		w.mu.Unlock()
-		records, err = ask(ctx, r.process, "poll", r.advance)
+		polled.Runs, err = ask(ctx, r.process, "poll", r.advance)
 	}
-	return records, err
+	return polled, err
 }
 
-func (r *reader) advance() (records []*kgo.Record) {
+type run []*kgo.Record
+
+func (r run) Unpack(*kafka.Buffers) ([]*kgo.Record, bool, error) { return r, false, nil }
+
+func (r *reader) advance() (runs []kafka.Run) {
 	dice := r.world.dice(r.name + " polls")
 	for _, i := range dice.Perm(len(r.partitions)) {
 		p := r.partitions[i]
 		read, next := r.broker.read(p, r.positions[p].Offset, dice)
-		records, r.positions[p] = append(records, read...), kafka.Position{Offset: next}
+		if r.positions[p] = (kafka.Position{Offset: next}); len(read) > 0 {
+			runs = append(runs, run(read))
+		}
 	}
-	return records
+	return runs
 }
 
 // Join does what franz-go does for a member of a cooperative group.

@@ -16,21 +16,17 @@ import (
 	"github.com/chute-ingest/chute/sharding"
 )
 
-const (
-	// maxBytes stops a run whose records turn out far larger than expected.
-	maxBytes = 4 << 20
-	// sizeCheckInterval is how many records are decoded between two looks at the size.
-	sizeCheckInterval = 16
-)
-
 // Stage holds one run of records, and keeps its memory for the next. It is for
 // one goroutine. What its methods return is valid until the next Decode.
 type Stage struct {
+	// MaxBytes ends a run whose rows may have grown so large.
+	MaxBytes int
+
 	decoder *decode.Decoder
 	// Each is nil unless the plan has a key, a filter, an envelope.
-	router, filter *sharding.Router
-	envelope       func(*kgo.Record) *kgo.Record
-	usesSeeds      bool
+	router, filter       *sharding.Router
+	envelope             func(*kgo.Record) *kgo.Record
+	usesSeeds, usesClock bool
 
 	records []*kgo.Record
 	// Record i gave the rows from firstRow[i] up to firstRow[i+1].
@@ -38,14 +34,17 @@ type Stage struct {
 	// refusals is parallel to records.
 	refusals []*decode.Refusal
 	refused  bool
-	seeds    []uint64
-	shards   []uint16
-	verdicts []uint16
+	// rowless are the records that decode to no row and are not refused.
+	rowless   []int
+	stretches []Stretch
+	seeds     []uint64
+	shards    []uint16
+	verdicts  []uint16
 }
 
 // New returns an empty stage.
 func New(p *plan.Plan) (*Stage, error) {
-	s := &Stage{decoder: p.Decode.NewDecoder(), envelope: p.Envelope}
+	s := &Stage{MaxBytes: 4 << 20, decoder: p.Decode.NewDecoder(), envelope: p.Envelope}
 	for router, key := range map[**sharding.Router]*sharding.Key{&s.router: p.Key, &s.filter: p.Filter} {
 		if key == nil {
 			continue
@@ -54,7 +53,7 @@ func New(p *plan.Plan) (*Stage, error) {
 		if *router, err = p.NewRouter(key); err != nil {
 			return nil, err
 		}
-		s.usesSeeds = s.usesSeeds || key.UsesSeeds()
+		s.usesSeeds, s.usesClock = s.usesSeeds || key.UsesSeeds(), s.usesClock || key.UsesClock()
 	}
 	return s, nil
 }
@@ -62,13 +61,18 @@ func New(p *plan.Plan) (*Stage, error) {
 // Decode starts a new run with at least one record from the front of records;
 // Records says which. Until Route, every row is in the first shard.
 func (s *Stage) Decode(records []*kgo.Record) {
-	block := s.decoder.Block()
-	block.Reset()
+	s.decoder.Reset()
 	s.firstRow, s.refusals, s.refused = append(s.firstRow[:0], 0), s.refusals[:0], false
+	s.rowless, s.stretches = s.rowless[:0], s.stretches[:0]
 	for i, r := range records {
-		if i%sizeCheckInterval == 1 && block.Size() > maxBytes {
+		if s.decoder.Size() > s.MaxBytes {
 			break
 		}
+		if i == 0 || !SamePartition(r, records[i-1]) {
+			s.stretches = append(s.stretches, Stretch{From: i})
+		}
+		s.stretches[len(s.stretches)-1].To = i + 1
+		before := s.decoder.Rows()
 		var refusal *decode.Refusal
 		if hasValue(r) {
 			if s.envelope != nil {
@@ -76,11 +80,16 @@ func (s *Stage) Decode(records []*kgo.Record) {
 			}
 			refusal = s.decoder.Decode(r)
 		}
-		s.firstRow, s.refusals = append(s.firstRow, int32(block.Rows())), append(s.refusals, refusal)
-		s.refused = s.refused || refusal != nil
+		rows := s.decoder.Rows()
+		s.firstRow, s.refusals = append(s.firstRow, int32(rows)), append(s.refusals, refusal)
+		if refusal != nil {
+			s.refused = true
+		} else if rows == before {
+			s.rowless = append(s.rowless, i)
+		}
 	}
 	s.records = records[:len(s.refusals)]
-	s.shards = append(s.shards[:0], make([]uint16, block.Rows())...)
+	s.shards = append(s.shards[:0], make([]uint16, s.Block().Rows())...)
 }
 
 func hasValue(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
@@ -121,15 +130,32 @@ func (s *Stage) refuseRow(row int, cause string) {
 	s.Refuse(next-1, &decode.Refusal{Cause: cause})
 }
 
-// Filtered counts, among the first n records, those that are sound and leave no row to store.
-func (s *Stage) Filtered(n int) (filtered int) {
-	for i, r := range s.records[:n] {
-		kept := s.shards[s.firstRow[i]:s.firstRow[i+1]]
-		if !slices.ContainsFunc(kept, func(shard uint16) bool { return shard != batcher.Dropped }) && s.refusals[i] == nil && hasValue(r) {
-			filtered++
+// Counts sorts records that are not refused and leave no row to store.
+type Counts struct {
+	// Filtered are sound, and hold no row or none that the filter keeps.
+	Filtered, Tombstones, Markers int
+}
+
+// Count covers the first n records.
+func (s *Stage) Count(n int) (c Counts) {
+	for _, i := range s.rowless {
+		switch r := s.records[i]; {
+		case i >= n, s.refusals[i] != nil:
+		case r.Attrs.IsControl():
+			c.Markers++
+		case r.Value == nil:
+			c.Tombstones++
+		default:
+			c.Filtered++
 		}
 	}
-	return filtered
+	isKept := func(shard uint16) bool { return shard != batcher.Dropped }
+	for i := 0; i < n && s.filter != nil; i++ {
+		if rows := s.shards[s.firstRow[i]:s.firstRow[i+1]]; len(rows) > 0 && s.refusals[i] == nil && !slices.ContainsFunc(rows, isKept) {
+			c.Filtered++
+		}
+	}
+	return c
 }
 
 // Unmatched returns how many fields have matched no column since the last call.
@@ -149,14 +175,13 @@ func (s *Stage) rowSeeds() []uint64 {
 		return nil
 	}
 	s.seeds = s.seeds[:0]
-	var seeder sharding.Seeder
-	for i, r := range s.records {
-		if i == 0 || !SamePartition(r, s.records[i-1]) {
-			seeder = sharding.NewSeeder(r.Topic, r.Partition)
-		}
-		seed := seeder.Seed(r.Offset)
-		for range s.firstRow[i+1] - s.firstRow[i] {
-			s.seeds = append(s.seeds, seed)
+	for _, stretch := range s.stretches {
+		seeder := sharding.NewSeeder(s.records[stretch.From].Topic, s.records[stretch.From].Partition)
+		for i := stretch.From; i < stretch.To; i++ {
+			seed := seeder.Seed(s.records[i].Offset)
+			for range s.firstRow[i+1] - s.firstRow[i] {
+				s.seeds = append(s.seeds, seed)
+			}
 		}
 	}
 	return s.seeds
@@ -175,6 +200,15 @@ func (s *Stage) Refuse(record int, refusal *decode.Refusal) {
 		s.shards[row] = batcher.Dropped
 	}
 }
+
+// UsesClock reports whether Route depends on its time.
+func (s *Stage) UsesClock() bool { return s.usesClock }
+
+// Stretch is the records from From up to To, which are of one partition.
+type Stretch struct{ From, To int }
+
+// Stretches divides the records of the run.
+func (s *Stage) Stretches() []Stretch { return s.stretches }
 
 // Records returns the records of the run.
 func (s *Stage) Records() []*kgo.Record { return s.records }

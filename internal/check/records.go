@@ -108,7 +108,7 @@ func (s *Sample) tally(staged *stage.Stage) {
 			s.Rows++
 		}
 	}
-	s.Filtered += staged.Filtered(len(staged.Records()))
+	s.Filtered += staged.Count(len(staged.Records())).Filtered
 	for i, r := range staged.Records() {
 		if s.Records++; r.Value == nil {
 			s.Tombstones++

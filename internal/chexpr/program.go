@@ -48,8 +48,13 @@ func (p *Program) IsConstant() bool { return isConstant(p.root()) }
 func (p *Program) Columns() []Column { return p.columns }
 
 // UsesSeeds reports whether the program draws random numbers.
-func (p *Program) UsesSeeds() bool {
-	return slices.ContainsFunc(p.steps, func(n *node) bool { return n.source == fromSeeds })
+func (p *Program) UsesSeeds() bool { return p.reads(fromSeeds) }
+
+// UsesClock reports whether the program reads the time.
+func (p *Program) UsesClock() bool { return p.reads(fromClock) }
+
+func (p *Program) reads(from source) bool {
+	return slices.ContainsFunc(p.steps, func(n *node) bool { return n.source == from })
 }
 
 // Evaluator runs a program, and keeps its memory from block to block. It is for one goroutine.

@@ -99,7 +99,6 @@ type selection struct {
 func (s selection) choose(records []*kgo.Record) []*kgo.Record {
 	return slices.DeleteFunc(records, func(r *kgo.Record) bool {
 		if r.Offset >= s.archive.ends[r.Partition] {
-			r.Recycle()
 			return true
 		}
 		if s.archive.waiting[place{r.Partition, r.Offset}] != s.class {
@@ -129,7 +128,20 @@ type selectingReader struct {
 	selection selection
 }
 
-func (r selectingReader) Poll(ctx context.Context) ([]*kgo.Record, error) {
-	records, err := r.Reader.Poll(ctx)
-	return r.selection.choose(records), err
+func (r selectingReader) Poll(ctx context.Context) (kafka.Polled, error) {
+	polled, err := r.Reader.Poll(ctx)
+	for i, run := range polled.Runs {
+		polled.Runs[i] = selectingRun{run, r.selection}
+	}
+	return polled, err
+}
+
+type selectingRun struct {
+	kafka.Run
+	selection selection
+}
+
+func (r selectingRun) Unpack(into *kafka.Buffers) ([]*kgo.Record, bool, error) {
+	records, more, err := r.Run.Unpack(into)
+	return r.selection.choose(records), more, err
 }

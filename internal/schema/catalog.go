@@ -59,6 +59,7 @@ type table struct {
 	engineFull   string
 	create       string // of a materialized view only
 	partitionKey string
+	sortingKey   string
 	hasRows      bool
 	views        []chconn.Table // that an insert feeds
 }
@@ -69,9 +70,9 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 	rows, err := c.Select(ctx, `
 		SELECT database, name, if(empty(uuid), '', toString(uuid)), engine, engine_full,
 			if(engine = 'MaterializedView', create_table_query, ''), partition_key,
-			toString(ifNull(total_rows, 1) > 0), view_database, view_name
+			toString(ifNull(total_rows, 1) > 0), view_database, view_name, sorting_key
 		FROM (
-			SELECT database, name, uuid, engine, engine_full, create_table_query, partition_key, total_rows,
+			SELECT database, name, uuid, engine, engine_full, create_table_query, partition_key, sorting_key, total_rows,
 				dependencies_database, dependencies_table
 			FROM system.tables WHERE `+among("name", names)+`)
 		LEFT ARRAY JOIN dependencies_database AS view_database, dependencies_table AS view_name
@@ -85,7 +86,7 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 		if tables[name] == nil {
 			tables[name] = &table{
 				name: name, uuid: row[2], engine: row[3], engineFull: row[4],
-				create: row[5], partitionKey: row[6], hasRows: row[7] == "1",
+				create: row[5], partitionKey: row[6], sortingKey: row[10], hasRows: row[7] == "1",
 			}
 		}
 		if row[9] != "" {

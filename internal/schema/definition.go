@@ -94,6 +94,18 @@ func parseSettings(engineFull string) (map[string]string, error) {
 	return settings, nil
 }
 
+// parseColumnList returns nil for a list that holds anything but names.
+func parseColumnList(list string) (names []string) {
+	tokens, _ := tokenize(list) // what cannot be read names no column
+	for _, item := range split(tokens, func(t token) bool { return t.is(symbol, ",") }) {
+		if len(item) != 1 || !item[0].isName() {
+			return nil
+		}
+		names = append(names, item[0].value)
+	}
+	return names
+}
+
 // parseViewTarget returns the table after TO in a materialized view's CREATE
 // query. found is false if the view keeps its rows in an inner table.
 func parseViewTarget(create string) (target chconn.Table, found bool, err error) {

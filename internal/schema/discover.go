@@ -255,6 +255,10 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 		t.Witnesses = append(t.Witnesses, cmp.Or(n.local.uuid, listed[n.address]+"/"+t.Local.String()))
 		t.HasRows = t.HasRows || slices.ContainsFunc(n.stores, func(s store) bool { return s.hasRows })
 	}
+	sortingKey := nodes[0].local.sortingKey
+	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.local.sortingKey != sortingKey || len(n.local.views) > 0 }) {
+		t.SortedBy = parseColumnList(sortingKey)
+	}
 	slices.Sort(t.Witnesses)
 	t.Witnesses = slices.Compact(t.Witnesses)
 	return nil

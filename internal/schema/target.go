@@ -32,11 +32,14 @@ type Target struct {
 	Cluster      topology.Cluster
 	Key          string // empty with one shard or Broadcast
 	Broadcast    bool
-	Columns      []Column       // of Table, in its order
-	LocalOnly    []Column       // of Local but not of Table; PartitionKey may use them
-	PartitionKey string         // of Local
-	Zone         *time.Location // the servers'
-	Shards       []ShardTables  // parallel to Cluster.Shards
+	Columns      []Column // of Table, in its order
+	LocalOnly    []Column // of Local but not of Table; PartitionKey may use them
+	PartitionKey string   // of Local
+	// SortedBy is the columns of Local's ORDER BY. It is nil if that has expressions, if
+	// nodes disagree on it, or if views would see the order of a block's rows.
+	SortedBy []string
+	Zone     *time.Location // the servers'
+	Shards   []ShardTables  // parallel to Cluster.Shards
 	// Witnesses holds Local's UUID on each node reached, or its name and the
 	// node's listed host where it has none; sorted and distinct. Two targets that share a
 	// witness are the same, which tells staging from production.

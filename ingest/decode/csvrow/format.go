@@ -79,6 +79,9 @@ func (d *decoder) Decode(record []byte, room int) (int, *format.Fault) {
 	return rows, nil
 }
 
+// Room implements format.Decoder.
+func (d *decoder) Room() int { return d.room }
+
 func (d *decoder) readRecord() (rows int, ok bool) {
 	if len(d.data) >= 2 && (string(d.data[:2]) == "\xff\xfe" || string(d.data[:2]) == "\xfe\xff") {
 		return 0, d.refuse("expected text in UTF-8, found UTF-16", d.data)

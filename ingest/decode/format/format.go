@@ -45,6 +45,15 @@ type Decoder interface {
 	// bytes the rows may take apart from the contents of their strings. After a fault,
 	// which is valid until the next call, the caller must truncate the columns.
 	Decode(record []byte, room int) (int, *Fault)
+	// Room returns what the last record has left of its room.
+	Room() int
+}
+
+// Deferrer is a Decoder that leaves a column short while the rows have no value for
+// it, so that a row costs what it holds and not what the table has.
+type Deferrer interface {
+	// CatchUp gives every column the rows that it lacks. It must precede any other use of the columns.
+	CatchUp()
 }
 
 // Fault is why a record was refused.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/chute-ingest/chute/ingest/decode/format"
+	"github.com/chute-ingest/chute/internal/marks"
 )
 
 const (
@@ -33,6 +34,7 @@ type Decoder struct {
 	name      []byte // what unmatched was last given
 
 	// The state of the record being read.
+	specials marks.Marks
 	rows     int
 	rootSeen bool
 	depth    int
@@ -47,7 +49,10 @@ type Decoder struct {
 }
 
 // NewDecoder never fails.
-func (Format) NewDecoder(l format.Layout) (format.Decoder, error) {
+func (Format) NewDecoder(l format.Layout) (format.Decoder, error) { return NewDecoder(l), nil }
+
+// NewDecoder returns a decoder that fills the columns of l.
+func NewDecoder(l format.Layout) *Decoder {
 	d := &Decoder{unmatched: l.Unmatched}
 	for _, f := range l.Fields {
 		d.row.add(f.Column, f.Path)
@@ -61,12 +66,13 @@ func (Format) NewDecoder(l format.Layout) (format.Decoder, error) {
 		d.root = &node{}
 		d.root.descend(l.Root, true).holdsRows = true
 	}
-	return d, nil
+	return d
 }
 
 // Decode implements format.Decoder.
 func (d *Decoder) Decode(record []byte, room int) (int, *format.Fault) {
 	d.rows, d.depth, d.room, d.variants = 0, 0, room, d.variants[:0]
+	d.markSpecials(record)
 	pos := skipFiller(record, 0)
 	if pos == len(record) {
 		return 0, &format.Fault{Cause: "the record is empty"}
@@ -83,6 +89,12 @@ func (d *Decoder) Decode(record []byte, room int) (int, *format.Fault) {
 	}
 	return d.rows, nil
 }
+
+// Room implements format.Decoder.
+func (d *Decoder) Room() int { return d.room }
+
+// CatchUp implements format.Deferrer.
+func (d *Decoder) CatchUp() { d.row.catchUp() }
 
 // skipFiller skips what may stand between documents. Joined files leave their
 // byte-order marks there.

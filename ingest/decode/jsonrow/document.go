@@ -9,6 +9,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/internal/marks"
 )
 
 const notJSON = "cannot be stored as JSON: "
@@ -16,6 +17,8 @@ const notJSON = "cannot be stored as JSON: "
 // document reads the values of a JSON column. The server parses their text, and would
 // reject the block for a fault in one, so they are held to its rules here.
 type document struct {
+	// specials is for a document that comes inside a string.
+	specials marks.Marks
 	anyValue bool // not only an object: it is a Dynamic inside a typed path
 	seed     maphash.Seed
 	typed    map[uint64]*target // by the hash of the path
@@ -70,7 +73,11 @@ func (d *Decoder) readDocument(data []byte, pos int, t *target) int {
 	if peek(text, start) != '{' || t.inVariant {
 		return d.refuse(notJSON+"text was found", data[pos:end])
 	}
-	switch inner := d.readBareDocument(text, start, t); {
+	d.specials, doc.specials = doc.specials, d.specials
+	d.markSpecials(text)
+	inner := d.readBareDocument(text, start, t)
+	d.specials, doc.specials = doc.specials, d.specials
+	switch {
 	case inner == failed:
 		return failed
 	case skipSpace(text, inner) < len(text):
@@ -176,8 +183,8 @@ func kindOfNumber(text []byte) chtype.Kind {
 		return chtype.Float64
 	}
 	digits, negative := bytes.CutPrefix(text, []byte("-"))
-	switch magnitude, end := wholeNumber(digits, 0); {
-	case end == failed, negative && magnitude > 1<<63:
+	switch magnitude, _, fits := column.WholeNumber(digits, 0); {
+	case !fits, negative && magnitude > 1<<63:
 		return chtype.Other
 	case !negative && magnitude >= 1<<63:
 		return chtype.UInt64

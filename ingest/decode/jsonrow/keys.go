@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -16,10 +17,7 @@ const (
 	maxLearnedLength = 128
 )
 
-const (
-	headSize   = 16
-	recentSize = 1 + 3*8
-)
+const headSize = 16
 
 // key is a key that objects at one place in the records have had, or should have.
 type key struct {
@@ -71,17 +69,13 @@ func (k *key) heads(text *[headSize]byte) bool {
 	return le.Uint64(text[:8])&k.mask[0] == k.head[0] && le.Uint64(text[8:])&k.mask[1] == k.head[1]
 }
 
-// recentSlot returns where to remember the key at whose opening quote text starts.
-// Only the first 24 bytes of its name count.
-func (t *keyTable) recentSlot(text *[recentSize]byte) **key {
-	var hash uint64
-	for at := 1; at < recentSize; at += 8 {
-		word := binary.LittleEndian.Uint64(text[at:])
-		end := specials(word)
-		if hash = (bits.RotateLeft64(hash, 32) ^ word&(end^(end-1))) * 0x9e3779b97f4a7c15; end != 0 {
-			break
-		}
-	}
+// recentSlot returns where to remember the key that is spelt text, which has room for
+// eight bytes. Only its length and its first and last eight bytes count.
+func (t *keyTable) recentSlot(text []byte) **key {
+	le := binary.LittleEndian
+	mask := uint64(1)<<(8*uint(min(len(text), 8))) - 1
+	head, tail := le.Uint64(text[:8])&mask, le.Uint64(text[max(len(text)-8, 0):][:8])&mask
+	hash := (head*0x9e3779b97f4a7c15 + uint64(len(text)) ^ bits.RotateLeft64(tail, 29)) * 0xd6e8feb86659fd93
 	high, _ := bits.Mul64(hash, uint64(len(t.recent)))
 	return &t.recent[high]
 }
@@ -115,7 +109,7 @@ func (t *keyTable) learn(name []byte) *key {
 
 func (t *keyTable) add(name string) *key {
 	k := &key{name: name, follower: &t.stranger, head: t.stranger.head}
-	if plainEnd([]byte(name), 0) == len(name) {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
 		k.literal = `"` + name + `":`
 		k.head[0] = 0
 		for i := range min(len(k.literal), headSize) {

@@ -8,26 +8,29 @@ type variant struct {
 	pos   int
 }
 
-// readGroup reads an object and gives every column of g one value.
+// readGroup reads an object into the columns of g that it has values for. The others are left to catchUp.
 func (d *Decoder) readGroup(data []byte, pos int, g *group) int {
-	d.visits++
-	g.visit, g.filled = d.visits, 0
+	g.row, g.filled = g.row+1, 0
 	end := d.readObject(data, pos, &g.top)
 	if end == failed || g.filled == len(g.targets) {
 		return end
 	}
-	for _, t := range g.targets {
-		switch g.visit {
-		case t.visit:
-		case t.standbyVisit:
-			if d.fill(data, t.standbyPos, t) == failed {
-				return failed
-			}
-		default:
-			t.column.AppendAbsent()
+	for _, t := range g.standbys {
+		if t.row != g.row && t.standbyRow == g.row && d.fill(data, t.standbyPos, t) == failed {
+			return failed
 		}
 	}
 	return end
+}
+
+// catchUp marks the rows as absent that have left a column out since its last value.
+func (g *group) catchUp() {
+	for _, t := range g.targets {
+		if t.row != g.row {
+			t.column.AppendAbsentRows(int(g.row - t.row))
+			t.row = g.row
+		}
+	}
 }
 
 func (d *Decoder) readObject(data []byte, pos int, n *node) int {
@@ -87,8 +90,8 @@ func (d *Decoder) report(prefix, name string) {
 // lookUp reads a key that was not guessed, and its colon.
 func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
 	var recent **key
-	if pos+recentSize <= len(data) {
-		recent = keys.recentSlot((*[recentSize]byte)(data[pos:]))
+	if pos+headSize <= len(data) {
+		recent = keys.recentSlot(data[pos+1 : d.specials.Next(pos+1)])
 		if k := *recent; k.heads((*[headSize]byte)(data[pos:])) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			return k, pos + len(k.literal)
 		}
@@ -149,7 +152,7 @@ func (d *Decoder) readNode(data []byte, pos int, n *node) int {
 		}
 	}
 	for _, t := range n.standbys {
-		t.standbyVisit, t.standbyPos = t.group.visit, pos
+		t.standbyRow, t.standbyPos = t.group.row, pos
 	}
 	switch {
 	case first == '{' && n.keys != nil:

@@ -14,15 +14,17 @@ import (
 type group struct {
 	top     node
 	targets []*target
-	visit   uint64 // the object being read
-	filled  int    // how many targets it has filled
+	// standbys are the targets that may find their value in a second place.
+	standbys []*target
+	row      uint64 // counts the objects, the one being read included
+	filled   int    // how many targets that one has filled
 }
 
 // target is a column and what is needed to read its values.
 type target struct {
 	column *column.Column
 	group  *group // nil for the items of an array, a map or an unnamed tuple
-	visit  uint64 // of the group, when last filled
+	row    uint64 // of the group: the last that the column has
 
 	items     []*target // parallel to the column's Elems
 	itemSize  int
@@ -31,8 +33,8 @@ type target struct {
 	inVariant bool
 
 	// Where the value is if the field of the column's very name does not come.
-	standbyVisit uint64
-	standbyPos   int
+	standbyRow uint64
+	standbyPos int
 }
 
 // node is a place in a record that columns read, or read below.
@@ -74,7 +76,7 @@ func (g *group) addStandbys(fields []format.Field) {
 	for i, f := range fields {
 		if len(f.Path) == 1 && f.Path[0] == f.Column.Name && strings.Contains(f.Path[0], ".") {
 			n := g.top.descend(strings.Split(f.Path[0], "."), false)
-			n.standbys = append(n.standbys, g.targets[i])
+			n.standbys, g.standbys = append(n.standbys, g.targets[i]), append(g.standbys, g.targets[i])
 			n.settle()
 		}
 	}

@@ -1,15 +1,9 @@
 package jsonrow
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strconv"
-)
 
-const (
-	// eachByte times a byte repeats that byte through a word.
-	eachByte = 0x0101010101010101
-	topBits  = 0x80 * eachByte
+	"github.com/chute-ingest/chute/batcher/column"
 )
 
 // peek returns the byte at pos, or 0 if there is none.
@@ -127,53 +121,9 @@ func (d *Decoder) skipNumber(data []byte, pos int) int {
 }
 
 func (d *Decoder) skipDigits(data []byte, pos int) int {
-	start := pos
-	for isDigit(peek(data, pos)) {
-		pos++
-	}
-	if pos == start {
+	_, end, _ := column.WholeNumber(data, pos)
+	if end == pos {
 		return d.malformed(data, pos, "a digit")
 	}
-	return pos
-}
-
-var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
-
-// wholeNumber reads a number of digits alone that fits in 64 bits. For anything
-// else, valid or not, it returns failed without a fault.
-func wholeNumber(data []byte, start int) (value uint64, end int) {
-	for end = start; ; {
-		var word uint64
-		if len(data)-end >= 8 {
-			word = binary.LittleEndian.Uint64(data[end:])
-		} else {
-			word = lastWord(data, end)
-		}
-		word ^= '0' * eachByte
-		count := bits.TrailingZeros64((word|(word+0x76*eachByte))&topBits) / 8
-		// With the digits at the top of the word, pairs, fours and all eight are summed in turn.
-		word <<= 64 - 8*uint(count)
-		word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
-		word = (word*100 + word>>16) & 0x0000ffff0000ffff
-		word = (word*10000 + word>>32) & 0xffffffff
-		overflow, shifted := bits.Mul64(value, powersOfTen[count])
-		if value = shifted + word; overflow != 0 || value < shifted {
-			return 0, failed
-		}
-		if end += count; count < 8 {
-			break
-		}
-	}
-	if after := peek(data, end); end == start || after == '.' || after|0x20 == 'e' || data[start] == '0' && end > start+1 {
-		return 0, failed
-	}
-	return value, end
-}
-
-// lastWord returns the fewer than 8 bytes from pos to the end, and then zeros.
-func lastWord(data []byte, pos int) (word uint64) {
-	for i := len(data) - 1; i >= pos; i-- {
-		word = word<<8 | uint64(data[i])
-	}
-	return word
+	return end
 }

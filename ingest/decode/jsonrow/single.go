@@ -21,6 +21,7 @@ func NewValue(c *column.Column) *Value { return &Value{target: newTarget(c)} }
 func (v *Value) Append(text []byte, room *int) *format.Fault {
 	d := &v.decoder
 	d.depth, d.room, d.variants = 0, *room, d.variants[:0]
+	d.markSpecials(text)
 	end := d.readValue(text, skipSpace(text, 0), v.target)
 	if end == failed {
 		return &d.fault

@@ -1,35 +1,17 @@
 package jsonrow
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/internal/marks"
 )
 
-// plainEnd returns the position of the first quote, backslash or control
-// character from pos on, or the length of data.
-func plainEnd(data []byte, pos int) int {
-	for ; pos+16 <= len(data); pos += 16 {
-		words := data[pos : pos+16 : pos+16]
-		if found := specials(binary.LittleEndian.Uint64(words)); found != 0 {
-			return pos + bits.TrailingZeros64(found)/8
-		}
-		if found := specials(binary.LittleEndian.Uint64(words[8:])); found != 0 {
-			return pos + 8 + bits.TrailingZeros64(found)/8
-		}
-	}
-	for pos < len(data) && data[pos] != '"' && data[pos] != '\\' && data[pos] >= ' ' {
-		pos++
-	}
-	return pos
-}
-
-// specials sets the top bit of the first byte of word that ends plain text, and of
-// none before it. Flipping bit 1 puts the quote next to the control characters,
-// so that one subtraction finds both.
-func specials(word uint64) uint64 {
-	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & topBits
+// markSpecials finds what ends the plain text of a string: quotes, backslashes and
+// control characters. It must precede any reading of data.
+func (d *Decoder) markSpecials(data []byte) {
+	d.specials.Find(data, marks.Set{A: '"', B: '\\', Below: ' '})
 }
 
 // readKey reads a key and its colon. The name is valid until the next string is read.
@@ -43,7 +25,7 @@ func (d *Decoder) readKey(data []byte, pos int) (name []byte, end int) {
 
 // readString reads the string at pos. The text is valid until the next one is read.
 func (d *Decoder) readString(data []byte, pos int) (text []byte, end int) {
-	if end = plainEnd(data, pos+1); peek(data, end) == '"' {
+	if end = d.specials.Next(pos + 1); peek(data, end) == '"' {
 		return data[pos+1 : end], end + 1
 	}
 	return d.readEscaped(data, pos, end)
@@ -69,16 +51,15 @@ func (d *Decoder) readEscaped(data []byte, start, pos int) ([]byte, int) {
 				return nil, d.refuse("a string holds half of a surrogate pair, which is no character", data[pos:])
 			}
 		}
-		pos = plainEnd(data, end)
-		text = utf8.AppendRune(text, r)
-		text = append(text, data[end:pos]...)
+		pos = d.specials.Next(end)
+		text = column.AppendShort(utf8.AppendRune(text, r), data[end:pos])
 	}
 	d.text = text
 	return text, pos + 1
 }
 
 func (d *Decoder) skipString(data []byte, pos int) int {
-	for pos = plainEnd(data, pos+1); peek(data, pos) != '"'; pos = plainEnd(data, pos) {
+	for pos = d.specials.Next(pos + 1); peek(data, pos) != '"'; pos = d.specials.Next(pos) {
 		if _, pos = d.escape(data, pos); pos == failed {
 			return failed
 		}

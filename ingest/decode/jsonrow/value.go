@@ -2,7 +2,6 @@ package jsonrow
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chtype"
@@ -10,8 +9,12 @@ import (
 
 // fill reads the value of one of a group's columns.
 func (d *Decoder) fill(data []byte, pos int, t *target) int {
-	t.visit = t.group.visit
-	t.group.filled++
+	g := t.group
+	if t.row+1 != g.row {
+		t.column.AppendAbsentRows(int(g.row - t.row - 1))
+	}
+	t.row = g.row
+	g.filled++
 	return d.readValue(data, pos, t)
 }
 
@@ -25,7 +28,7 @@ func (d *Decoder) readValue(data []byte, pos int, t *target) int {
 		end = d.readDocument(data, pos, t)
 	case first == '"':
 		var text []byte
-		if end = plainEnd(data, pos+1); peek(data, end) == '"' {
+		if end = d.specials.Next(pos + 1); peek(data, end) == '"' {
 			text, end = data[pos+1:end], end+1
 		} else if text, end = d.readEscaped(data, pos, end); end == failed {
 			break
@@ -36,19 +39,14 @@ func (d *Decoder) readValue(data []byte, pos int, t *target) int {
 			err = c.AppendText(text)
 		}
 	case isDigit(first):
-		var whole uint64
-		if whole, end = wholeNumber(data, pos); end != failed {
-			err = c.AppendUint(whole)
-		} else if end = d.skipNumber(data, pos); end != failed {
-			err = c.AppendNumber(data[pos:end])
+		whole, after, fits := column.WholeNumber(data, pos)
+		if next := peek(data, after); fits && next != '.' && next|0x20 != 'e' && (first != '0' || after == pos+1) {
+			end, err = after, c.AppendUint(whole)
+		} else {
+			end, err = d.readNumber(data, pos, c)
 		}
 	case first == '-':
-		var whole uint64
-		if whole, end = wholeNumber(data, pos+1); end != failed && whole-1 < math.MaxInt64 {
-			err = c.AppendInt(-int64(whole))
-		} else if end = d.skipNumber(data, pos); end != failed {
-			err = c.AppendNumber(data[pos:end])
-		}
+		end, err = d.readNumber(data, pos, c)
 	case first == '[' || first == '{':
 		end = d.readContainer(data, pos, t)
 	default:
@@ -71,6 +69,23 @@ func (d *Decoder) readValue(data []byte, pos int, t *target) int {
 	}
 	c.MarkPresent()
 	return end
+}
+
+// readNumber leaves it to skipNumber to judge all but the plainest numbers.
+func (d *Decoder) readNumber(data []byte, pos int, c *column.Column) (int, error) {
+	var n column.PlainNumber
+	end := n.Scan(data, pos)
+	digits := pos
+	if data[pos] == '-' {
+		digits++
+	}
+	if next := peek(data, end); end > pos && next != '.' && next|0x20 != 'e' && (data[digits] != '0' || !isDigit(peek(data, digits+1))) {
+		return end, c.AppendPlain(n, data[pos:end])
+	}
+	if end = d.skipNumber(data, pos); end == failed {
+		return failed, nil
+	}
+	return end, c.AppendNumber(data[pos:end])
 }
 
 func (d *Decoder) readContainer(data []byte, pos int, t *target) int {
@@ -100,6 +115,7 @@ func (d *Decoder) readContainer(data []byte, pos int, t *target) int {
 		end = d.readTuple(data, pos, t)
 	case t.named != nil:
 		end = d.readGroup(data, pos, t.named)
+		t.named.catchUp()
 	default:
 		return d.refuseValue(data, pos, c.Refusal(fmt.Errorf("%s was found", describe(data, pos))))
 	}

@@ -73,7 +73,7 @@ func (b *binder) rowsByText(t *Type, path []string) *Step {
 
 func (b *binder) decodeText(t *Type, layout format.Layout, done func(rows int)) *Step {
 	r := b.reader
-	decoder, _ := jsonrow.Format{}.NewDecoder(layout) // never fails
+	decoder := jsonrow.NewDecoder(layout)
 	var filled column.Block
 	for _, f := range layout.Fields {
 		filled.Columns = append(filled.Columns, f.Column)
@@ -81,6 +81,7 @@ func (b *binder) decodeText(t *Type, layout format.Layout, done func(rows int)) 
 	s := textStep(t, func(text []byte) *format.Fault {
 		before := filled.Size()
 		rows, fault := decoder.Decode(text, r.room)
+		decoder.CatchUp()
 		done(rows)
 		if fault == nil && !r.Spend(1, max(0, filled.Size()-before)) {
 			return &r.Fault

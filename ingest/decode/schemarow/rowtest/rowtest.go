@@ -79,7 +79,7 @@ func (t *Table) Outcome(tb testing.TB, value []byte) string {
 	if err := t.plan.Prepare(tb.Context(), []*kgo.Record{record}); err != nil {
 		tb.Fatal(err)
 	}
-	block.Reset()
+	t.decoder.Reset()
 	t.Unmatched = nil
 	refusal := t.decoder.Decode(record)
 	rows := block.Rows()
@@ -161,7 +161,7 @@ func (t *Table) batch(tb testing.TB, values [][]byte) func() {
 		records = append(records, &kgo.Record{Value: value})
 	}
 	run := func() {
-		t.decoder.Block().Reset()
+		t.decoder.Reset()
 		if err := t.plan.Prepare(tb.Context(), records); err != nil {
 			tb.Fatal(err)
 		}

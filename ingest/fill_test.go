@@ -30,11 +30,11 @@ type backlog struct {
 	fetched []kafka.Polled
 }
 
-var onlyPartition = kafka.Partition{Topic: "events"}
+var eventsPartition = kafka.Partition{Topic: "events"}
 
 func newBacklog(tb testing.TB, rows int, key string) *backlog {
 	l := &backlog{TB: tb, rows: rows, table: &schema.Target{Key: key, Zone: time.UTC}}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, onlyPartition.Topic))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, eventsPartition.Topic))
 	l.must(err)
 	tb.Cleanup(cluster.Close)
 	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(256<<10))
@@ -43,7 +43,7 @@ func newBacklog(tb testing.TB, rows int, key string) *backlog {
 	events := dataset.Events(1, rows)
 	promise := kgo.AbortingFirstErrPromise(producer)
 	for value := range events.Records {
-		producer.Produce(tb.Context(), &kgo.Record{Topic: onlyPartition.Topic, Value: slices.Clone(value)}, promise.Promise())
+		producer.Produce(tb.Context(), &kgo.Record{Topic: eventsPartition.Topic, Value: slices.Clone(value)}, promise.Promise())
 	}
 	l.must(promise.Err())
 	for _, c := range events.Columns {
@@ -64,7 +64,7 @@ func (l *backlog) must(err error) {
 
 // fetch does the waiting for the broker beforehand.
 func (l *backlog) fetch() {
-	reader, err := l.Client.Follow(map[kafka.Partition]kafka.Position{onlyPartition: {LeaderEpoch: -1}}, 64<<20)
+	reader, err := l.Client.Follow(map[kafka.Partition]kafka.Position{eventsPartition: {LeaderEpoch: -1}}, 64<<20)
 	l.must(err)
 	defer reader.Close()
 	for l.fetched = nil; len(l.fetched) == 0 || !l.fetched[len(l.fetched)-1].EndsBacklog; {
@@ -112,7 +112,7 @@ func (l *backlog) fill(limits Limits, workers int, take func(*batch)) {
 	limits.FetchBytes = 128 << 20
 	p := &Pipeline{options: Options{Broker: l, Workers: workers}, progress: &progress{}}
 	t := &term{
-		pipeline: p, ledger: &ledger{entries: map[kafka.Partition]*entry{onlyPartition: {}}},
+		pipeline: p, ledger: &ledger{entries: map[kafka.Partition]*entry{eventsPartition: {}}},
 		target: &target{Destination: &Destination{Plan: compiled, Shards: []deliver.Options{shard, shard}, Limits: limits}, shards: []*deliver.Shard{{}, {}}},
 	}
 	p.progress.committed(t.ledger.positions(), nil)
@@ -125,11 +125,11 @@ func (l *backlog) fill(limits Limits, workers int, take func(*batch)) {
 	go func() { ended <- f.run() }()
 	var end int64
 	for b := range f.sealed {
-		if r := b.ranges[onlyPartition]; r.Start != end || int(r.End-r.Start) != b.blocks.Rows() {
+		if r := b.ranges[eventsPartition]; r.Start != end || int(r.End-r.Start) != b.blocks.Rows() {
 			l.Errorf("after offset %d come %d rows for %+v", end, b.blocks.Rows(), r.Range)
 		}
 		take(b)
-		if end = b.ranges[onlyPartition].End; end == int64(l.rows) {
+		if end = b.ranges[eventsPartition].End; end == int64(l.rows) {
 			stop()
 		}
 		f.spare <- b.takeBlocks()
@@ -152,7 +152,7 @@ func TestUnpackDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
 	l.fetch()
 	var before, after runtime.MemStats
 	l.fill(Limits{MaxWait: time.Hour, MaxRows: batchRows, MaxBytes: 64 << 20}, 1, func(b *batch) {
-		if runtime.ReadMemStats(&after); b.ranges[onlyPartition].End == rows/2 {
+		if runtime.ReadMemStats(&after); b.ranges[eventsPartition].End == rows/2 {
 			before = after
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sys/cpu"
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
@@ -110,6 +111,8 @@ type Decoder struct {
 	// others is the columns that the format does not fill.
 	others     []metadataColumn
 	othersSize int
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 type metadataColumn struct {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sys/cpu"
 
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/batcher/column"
@@ -40,6 +41,8 @@ type Stage struct {
 	seeds     []uint64
 	shards    []uint16
 	verdicts  []uint16
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 // New returns an empty stage.

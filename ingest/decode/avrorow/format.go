@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sys/cpu"
 
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/schemarow"
@@ -62,6 +63,8 @@ type decoder struct {
 
 	emptyItems int // how many more the record may have
 	containers containers
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 func (d *decoder) Decode(record []byte, room int) (int, *format.Fault) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/chute-ingest/chute/ingest/decode/format"
 )
 
@@ -42,6 +44,8 @@ type decoder struct {
 	fault     format.Fault
 	text      []byte // the last cell that had escapes, without them
 	literal   literal
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 // NewDecoder fails for options or a layout that make no sense for lines of cells.

@@ -9,6 +9,8 @@ import (
 	"bytes"
 	"fmt"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/internal/marks"
 )
@@ -46,6 +48,8 @@ type Decoder struct {
 	text     []byte    // the last string that had escapes, without them
 
 	shapes shapes // for Dynamic
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 // NewDecoder never fails.

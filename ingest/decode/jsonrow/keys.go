@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/sys/cpu"
 )
 
 // An object remembers so many keys that no column wants, each so long at most,
@@ -35,6 +37,8 @@ type key struct {
 	alike []*key
 	// variantVisit is the last object in which such a key stood in for this one.
 	variantVisit uint64
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 // keyTable is the keys of one place in the records.

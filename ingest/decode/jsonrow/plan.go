@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/internal/chtype"
@@ -35,6 +37,8 @@ type target struct {
 	// Where the value is if the field of the column's very name does not come.
 	standbyRow uint64
 	standbyPos int
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 // node is a place in a record that columns read, or read below.

@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sys/cpu"
 
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/schemarow"
@@ -54,6 +55,8 @@ type decoder struct {
 
 	slots  []slot // a stack, for the messages being read
 	merged []byte // the messages of this record that came in pieces
+
+	_ cpu.CacheLinePad // from another core's, which is written for every row too
 }
 
 func (d *decoder) Decode(record []byte, room int) (int, *format.Fault) {

@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
 
@@ -29,17 +28,11 @@ const (
 	largestDefaultBatch = 256 << 20
 	// heapPerCore allows for the codecs' buffers, which Go pools by core.
 	heapPerCore = 16 << 20
-	// heapGrowth is the collector's room, in percent. The heap is mostly buffers without
-	// pointers, so a collection costs less than touching fresh pages does.
-	heapGrowth = 30
 )
 
 // applyMemoryLimit also gives up the cores that the limit cannot pay for.
 func applyMemoryLimit(cfg *config.Config) {
 	debug.SetMemoryLimit(heapLimit(cfg))
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(heapGrowth)
-	}
 	if cores := int(heapLimit(cfg) / heapPerCore); cores < runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(cores)
 	}

@@ -21,31 +21,40 @@ func (c *Column) AppendRaw(value []byte) {
 		c.put(uint64(key))
 		return
 	case stringLayout:
-		length := len(value)
-		for ; length >= 0x80; length >>= 7 {
-			c.data = append(c.data, byte(length)|0x80)
-		}
-		c.data = AppendShort(append(c.data, byte(length)), value)
-		c.ends = append(c.ends, len(c.data))
+		c.appendString(value)
 	default:
-		c.data = AppendShort(c.data, value)
+		c.data = append(c.data, value...)
 	}
 	c.markNotNull()
 }
 
-// AppendShort is append for text of a few dozen bytes, whose length is hard to predict. Where
-// both have the capacity it moves a whole stride, so it may overwrite what lies behind to.
-func AppendShort(to, text []byte) []byte {
-	end := len(to)
-	switch room := min(cap(text), cap(to)-end); {
-	case len(text) <= 16 && room >= 16:
-		moveStride[[16]byte](&to[:end+1][end], unsafe.SliceData(text))
-	case len(text) <= longestStride && room >= longestStride:
-		moveStride[[longestStride]byte](&to[:end+1][end], unsafe.SliceData(text))
+func (c *Column) appendString(value []byte) {
+	// A whole stride, where there is room for one, spares a call and its branches on the length.
+	end := len(c.data)
+	switch room := min(cap(value), cap(c.data)-end-1); {
+	case len(value) <= 16 && room >= 16:
+		moveStride[[16]byte](c.end(), value)
+	case len(value) <= 96 && room >= 96:
+		moveStride[[96]byte](c.end(), value)
 	default:
-		return append(to, text...)
+		c.data = append(binary.AppendUvarint(c.data, uint64(len(value))), value...)
+		c.ends = append(c.ends, len(c.data))
+		return
 	}
-	return to[:end+len(text)]
+	end += 1 + len(value)
+	c.data = c.data[:end]
+	c.ends = append(c.ends, end)
+}
+
+// moveStride writes the length of text in a byte, and a stride from its start.
+func moveStride[S [16]byte | [96]byte](to unsafe.Pointer, text []byte) {
+	stride := *(*S)(unsafe.Pointer(unsafe.SliceData(text)))
+	*(*byte)(to), *(*S)(unsafe.Add(to, 1)) = byte(len(text)), stride
+}
+
+// end points behind data, which must have capacity to spare.
+func (c *Column) end() unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(unsafe.SliceData(c.data)), len(c.data))
 }
 
 // AppendBits appends the low bytes of bits, unchecked, to a column whose values
@@ -62,12 +71,11 @@ func (c *Column) AppendBits(bits uint64) {
 
 // put appends the low width bytes of bits to data, with one store for any width.
 func (c *Column) put(bits uint64) {
-	end := len(c.data)
-	if cap(c.data)-end < 8 {
-		c.data = append(c.data, make([]byte, 8)...)
+	if cap(c.data)-len(c.data) < 8 {
+		c.data = append(c.data, make([]byte, 8)...)[:len(c.data)]
 	}
-	binary.LittleEndian.PutUint64(c.data[end:end+8], bits)
-	c.data = c.data[:end+c.width]
+	binary.LittleEndian.PutUint64((*[8]byte)(c.end())[:], bits)
+	c.data = c.data[:len(c.data)+c.width]
 }
 
 func (c *Column) markNotNull() {
@@ -167,23 +175,16 @@ func (c *Column) repeatZero(n int) {
 // repeatLast appends the last width bytes n more times.
 func repeatLast(data *[]byte, width, n int) {
 	from := len(*data) - width
-	extend(data, n*width+8)
+	extend(data, n*width)
 	run := (*data)[from:]
-	*data = (*data)[:len(*data)-8]
-	if width > 8 || width&(width-1) != 0 {
-		for done := width; done < len(run); {
-			done += copy(run[done:], run[:done])
-		}
+	if width <= 8 && wordAt(run[:width], 0) == 0 {
+		clear(run)
 		return
 	}
-	word := binary.LittleEndian.Uint64(run) & lowBytes[width] * spreaders[width]
-	for ; len(run) >= 8; run = run[8:] {
-		binary.LittleEndian.PutUint64(run, word)
+	for done := width; done < len(run); {
+		done += copy(run[done:], run[:done])
 	}
 }
-
-// spreaders repeat a value of so many bytes through a word.
-var spreaders = [...]uint64{1: eachByte, 2: 0x0001000100010001, 4: 1<<32 | 1, 8: 1}
 
 // AppendNull appends an explicit null: NULL if the column can hold one, else an absent row.
 func (c *Column) AppendNull() {

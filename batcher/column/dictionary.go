@@ -48,7 +48,7 @@ func (d *dictionary) fingerprint(value []byte) fingerprint {
 	if len(value) > maxPacked {
 		return fingerprint{maphash.Bytes(d.seed, value), 0, len(value)}
 	}
-	return fingerprint{leadingWord(value), leadingWord(value[min(len(value), 8):]), len(value)}
+	return fingerprint{wordAt(value, 0), wordAt(value, min(len(value), 8)), len(value)}
 }
 
 func (d *dictionary) home(f fingerprint) int {
@@ -60,13 +60,15 @@ func (d *dictionary) next(slot int) int { return (slot + 1) & (len(d.slots) - 1)
 
 func (d *dictionary) find(value []byte) (key uint32, found bool) {
 	f := d.fingerprint(value)
-	for slot := d.home(f); d.slots[slot] != 0; slot = d.next(slot) {
-		key := d.slots[slot] - 1
-		if d.prints[key] == f && (f.length <= maxPacked || bytes.Equal(d.values.Raw(int(key)), value)) {
-			return key, true
+	for slot := d.home(f); ; slot = d.next(slot) {
+		if key = d.slots[slot]; key == 0 {
+			return 0, false
+		}
+		if p := &d.prints[key-1]; (p.head^f.head)|(p.tail^f.tail)|uint64(p.length^f.length) == 0 &&
+			(f.length <= maxPacked || bytes.Equal(d.values.Raw(int(key-1)), value)) {
+			return key - 1, true
 		}
 	}
-	return 0, false
 }
 
 func (d *dictionary) add(value []byte, row int) uint32 {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"unsafe"
 
 	"github.com/chute-ingest/chute/internal/chtype"
 )
@@ -18,26 +19,33 @@ func WholeNumber(text []byte, start int) (value uint64, end int, fits bool) {
 // readDigits puts the digits from pos on behind those of value, which may wrap.
 func readDigits(text []byte, pos int, value uint64) (uint64, int) {
 	for {
-		word := leadingWord(text[pos:]) ^ '0'*eachByte
-		count := bits.TrailingZeros64((word|(word+0x76*eachByte))&(0x80*eachByte)) >> 3
-		// With the digits at the top of the word, pairs, fours and all eight are summed in turn.
-		word <<= 64 - 8*uint(count)
-		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-		value = value*powersOfTen[count] + word*(10000<<32+1)>>32
-		if pos += count; count < 8 {
-			return value, pos
+		word := wordAt(text, pos) ^ '0'*eachByte
+		stops := (word | (word + 0x76*eachByte)) & (0x80 * eachByte)
+		if stops == 0 {
+			value, pos = value*1e8+eightDigitsOf(word), pos+8
+			continue
 		}
+		// The digits move to the top of the word, and zeros follow them in.
+		count := bits.TrailingZeros64(stops) >> 3 & 7
+		return value*powersOfTen[count] + eightDigitsOf(word<<8<<((56-8*count)&63)), pos + count
 	}
 }
 
-// leadingWord is the first eight bytes, lowest first, with zeros for those that text lacks.
-func leadingWord(text []byte) (word uint64) {
-	if cap(text) >= 8 {
-		return binary.LittleEndian.Uint64(text[:8]) & lowBytes[min(len(text), 8)]
+// eightDigitsOf sums a word of digits, lowest byte first: in pairs, fours and all eight.
+func eightDigitsOf(word uint64) uint64 {
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return word * (10000<<32 + 1) >> 32
+}
+
+// wordAt is eight bytes from pos on, lowest first, with zeros for those that text lacks. pos is 0 to its length.
+func wordAt(text []byte, pos int) (word uint64) {
+	if cap(text)-pos >= 8 {
+		bytes := (*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), pos))
+		return binary.LittleEndian.Uint64(bytes[:]) & lowBytes[min(uint(len(text)-pos), 8)]
 	}
-	for i, b := range text {
-		word |= uint64(b) << (8 * i)
+	for i := len(text) - 1; i >= pos; i-- {
+		word = word<<8 | uint64(text[i])
 	}
 	return word
 }
@@ -82,6 +90,8 @@ func (c *Column) AppendPlain(n PlainNumber, text []byte) error {
 		c.appendFloat32(n.negative, float32(n.mantissa)/float32(divisor))
 	case c.kind == chtype.Decimal && n.places == c.scale, c.kind.IsInteger() && n.places == 0:
 		return c.appendMagnitude(n.negative, uint256{n.mantissa})
+	case n.places == 0 && c.isTime() && c.timeLayout == nil:
+		return c.appendEpoch(n.negative, n.mantissa)
 	default:
 		return c.appendAnyNumber(text)
 	}

@@ -136,70 +136,29 @@ func cells[T cell](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/len(one))
 }
 
-// gatherStrings moves most strings as one stride of a fixed size, whose excess the
-// next overwrites. That takes no branch on their lengths.
 func (c *Column) gatherStrings(src *Column, rows []uint32) {
-	ends, at := extend(&c.ends, len(rows)), len(c.data)
-	end := at
+	const atOnce = 112
+	var spans [atOnce + spansAhead]span
+	for ends := extend(&c.ends, len(rows)); len(rows) > 0; {
+		n, start := min(len(rows), atOnce), len(c.data)
+		end := findSpans(spans[:n], ends, src.ends, rows, start)
+		moveSpans(extend(&c.data, end-start+moveSlack), src.data, spans[:n])
+		c.data, rows, ends = c.data[:end], rows[n:], ends[n:]
+	}
+}
+
+// findSpans says where the first rows' strings are by srcEnds, and where they end if they follow end.
+func findSpans(spans []span, ends, srcEnds []int, rows []uint32, end int) int {
+	rows, ends = rows[:len(spans)], ends[:len(spans)]
 	for i, row := range rows {
-		end += src.ends[row] - src.stringStart(int(row))
-		ends[i] = end
-	}
-	extend(&c.data, end-at+longestStride)
-	switch mean := (end - at) / len(rows); {
-	case mean <= 12:
-		moveStrings[[16]byte](c.data, at, ends, src, rows)
-	case mean <= 32:
-		moveStrings[[48]byte](c.data, at, ends, src, rows)
-	default:
-		moveStrings[[longestStride]byte](c.data, at, ends, src, rows)
-	}
-	c.data = c.data[:end]
-}
-
-const longestStride = 96
-
-func moveStrings[S strides](out []byte, at int, ends []int, src *Column, rows []uint32) {
-	var stride S
-	in, inEnds := src.data, src.ends
-	for i, row := range rows {
-		if i%warmedRows == 0 && len(in) > cachedBytes {
-			warm(in, inEnds, rows[i:min(i+warmedRows, len(rows))], len(stride)*2/3)
+		to, from := srcEnds[row], 0
+		if row > 0 {
+			from = srcEnds[row-1]
 		}
-		length := ends[i] - at
-		from := inEnds[row] - length
-		if length > len(stride) || from+len(stride) > len(in) {
-			at += copy(out[at:], in[from:from+length])
-			continue
-		}
-		moveStride[S](&out[at], &in[from])
-		at += length
+		end += to - from
+		spans[i], ends[i] = span{from, to - from}, end
 	}
-}
-
-type strides interface {
-	[16]byte | [48]byte | [longestStride]byte
-}
-
-// moveStride goes through the stack, since a direct assignment would become a call.
-func moveStride[S strides](to, from *byte) {
-	stride := *(*S)(unsafe.Pointer(from))
-	*(*S)(unsafe.Pointer(to)) = stride
-}
-
-// Strings that are picked from more than cachedBytes are warmed, so many at a time.
-const cachedBytes, warmedRows = 512 << 10, 128
-
-// warm loads a byte from the end of each string, and one from so far before it. In so
-// short a loop dozens of loads wait for memory at once, and not one after another.
-//
-//go:noinline
-func warm(data []byte, ends []int, rows []uint32, before int) (sum byte) {
-	for _, row := range rows {
-		last := ends[row] - 1
-		sum += data[last] + data[max(last-before, 0)]
-	}
-	return sum
+	return end
 }
 
 func (c *Column) gatherArrays(src *Column, rows []uint32) {

@@ -137,11 +137,11 @@ func (c *Column) sortWords(words, items []uint64, depth int) (least, most uint64
 		switch value := c.Raw(int(uint32(item))); {
 		case isText:
 			value = value[textPerWord*depth:]
-			word = bits.ReverseBytes64(leadingWord(value))&^0xff | uint64(min(len(value), textPerWord+1))
+			word = bits.ReverseBytes64(wordAt(value, 0))&^0xff | uint64(min(len(value), textPerWord+1))
 		case len(value) > 8:
 			word = binary.LittleEndian.Uint64(value[len(value)-8*(depth+1):]) ^ sign
 		default:
-			word = leadingWord(value) ^ sign
+			word = wordAt(value, 0) ^ sign
 		}
 		words[i], least, most = word, min(least, word), max(most, word)
 	}

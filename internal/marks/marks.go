@@ -5,6 +5,7 @@ package marks
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 const (
@@ -26,7 +27,7 @@ func (m *Marks) Find(text []byte, set Set) {
 	if cap(m.bits) < size || cap(m.bits) > max(keptSize, size) {
 		m.bits = make([]byte, max(size, min(2*size, keptSize)))
 	}
-	m.bits = m.bits[:size]
+	m.bits = m.bits[:size-8]
 	// The bytes up to a whole block are most often there to be read, and their marks are overwritten.
 	whole := min(len(text)+blockSize-1, cap(text)) &^ (blockSize - 1)
 	markBlocks(m.bits, text[:whole], set)
@@ -35,14 +36,15 @@ func (m *Marks) Find(text []byte, set Set) {
 		copy(last[:], text[whole:])
 		markBlocks(m.bits[whole/8:], last[:], set)
 	}
-	end, bit := m.bits[len(text)/8:], uint64(1)<<(len(text)%8)
+	end, bit := m.bits[len(text)/8:size], uint64(1)<<(len(text)%8)
 	binary.LittleEndian.PutUint64(end, uint64(end[0])&(bit-1)|bit)
 }
 
 // Next returns the first marked place from pos on. pos is at most the text's length.
 func (m *Marks) Next(pos int) int {
 	for ; ; pos += 56 {
-		if word := binary.LittleEndian.Uint64(m.bits[pos>>3:]) >> (pos & 7); word != 0 {
+		// The slice ends a word before its memory does.
+		if word := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Pointer(&m.bits[pos>>3]))[:]) >> (pos & 7); word != 0 {
 			return pos + bits.TrailingZeros64(word)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -67,10 +68,13 @@ func newKeyTable() *keyTable {
 	return t
 }
 
-// heads reports whether text starts as the key's literal does.
-func (k *key) heads(text *[headSize]byte) bool {
-	le := binary.LittleEndian
-	return le.Uint64(text[:8])&k.mask[0] == k.head[0] && le.Uint64(text[8:])&k.mask[1] == k.head[1]
+// isAt reports whether data goes on at pos as the key's literal starts. Near its end it says no.
+func (k *key) isAt(data []byte, pos int) bool {
+	if pos > len(data)-headSize {
+		return false
+	}
+	text := (*[headSize]byte)(unsafe.Pointer(&data[pos]))
+	return binary.LittleEndian.Uint64(text[:8])&k.mask[0] == k.head[0] && binary.LittleEndian.Uint64(text[8:])&k.mask[1] == k.head[1]
 }
 
 // recentSlot returns where to remember the key that is spelt text, which has room for

@@ -33,8 +33,8 @@ func (g *group) catchUp() {
 	}
 }
 
-func (d *Decoder) readObject(data []byte, pos int, n *node) int {
-	keys := n.keys
+func (d *Decoder) readObject(data []byte, pos int, parent *node) int {
+	keys := parent.keys
 	if keys == nil {
 		return d.skip(data, pos)
 	}
@@ -43,8 +43,7 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 	pos, more := d.open(data, pos, '}')
 	for more {
 		k := previous.follower
-		if pos+headSize <= len(data) && k.heads((*[headSize]byte)(data[pos:pos+headSize])) &&
-			(len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
+		if k.isAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			pos += len(k.literal)
 		} else {
 			if k, pos = d.lookUp(data, pos, keys); pos == failed {
@@ -52,34 +51,43 @@ func (d *Decoder) readObject(data []byte, pos int, n *node) int {
 			}
 			previous.follower = k
 		}
-		previous, pos = k, skipSpace(data, pos)
-
-		switch {
-		case k.node == nil:
-			if k.alike != nil {
-				d.variants = append(d.variants, variant{k.alike, k.name, pos})
-			} else if n.watched {
-				d.report(n.prefix, k.name)
-			}
-			pos = d.skip(data, pos)
-		case k.visit == visit:
-			return d.refuseValue(data, pos, k.node.name+" appears twice")
-		case k.node.only != nil:
-			k.visit, pos = visit, d.fill(data, pos, k.node.only)
-		default:
-			k.visit, pos = visit, d.readNode(data, pos, k.node)
+		if previous = k; peek(data, pos) <= ' ' {
+			pos = skipSpace(data, pos)
 		}
-
-		if peek(data, pos) == ',' {
-			pos = skipSpace(data, pos+1)
+		if n := k.node; n != nil && n.only != nil && k.visit != visit {
+			k.visit = visit
+			n.only.claim()
+			pos = d.readValue(data, pos, n.only)
 		} else {
+			pos = d.readField(data, pos, k, parent, visit)
+		}
+		if peek(data, pos) != ',' {
 			pos, more = d.next(data, pos, '}')
+		} else if pos++; peek(data, pos) != '"' {
+			pos = skipSpace(data, pos)
 		}
 	}
-	if len(d.variants) > variants && pos != failed && !d.readVariants(data, n, variants, visit) {
+	if len(d.variants) > variants && pos != failed && !d.readVariants(data, parent, variants, visit) {
 		return failed
 	}
 	return pos
+}
+
+// readField reads the value of a key that is not simply the one column's.
+func (d *Decoder) readField(data []byte, pos int, k *key, parent *node, visit uint64) int {
+	switch {
+	case k.node == nil:
+		if k.alike != nil {
+			d.variants = append(d.variants, variant{k.alike, k.name, pos})
+		} else if parent.watched {
+			d.report(parent.prefix, k.name)
+		}
+		return d.skip(data, pos)
+	case k.visit == visit:
+		return d.refuseValue(data, pos, k.node.name+" appears twice")
+	}
+	k.visit = visit
+	return d.readNode(data, pos, k.node)
 }
 
 func (d *Decoder) report(prefix, name string) {
@@ -92,7 +100,7 @@ func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
 	var recent **key
 	if pos+headSize <= len(data) {
 		recent = keys.recentSlot(data[pos+1 : d.specials.Next(pos+1)])
-		if k := *recent; k.heads((*[headSize]byte)(data[pos:])) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
+		if k := *recent; k.isAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			return k, pos + len(k.literal)
 		}
 	}

@@ -28,6 +28,9 @@ type target struct {
 	group  *group // nil for the items of an array, a map or an unnamed tuple
 	row    uint64 // of the group: the last that the column has
 
+	// isFractional says that the numbers are likely to have a point.
+	isString, isFractional bool
+
 	items     []*target // parallel to the column's Elems
 	itemSize  int
 	named     *group    // reads a named Tuple from an object
@@ -87,7 +90,8 @@ func (g *group) addStandbys(fields []format.Field) {
 }
 
 func newTarget(c *column.Column) *target {
-	t := &target{column: c}
+	t := &target{column: c, isString: c.Kind() == chtype.String}
+	t.isFractional = slices.Contains([]chtype.Kind{chtype.Float32, chtype.Float64, chtype.BFloat16, chtype.Decimal}, c.Kind())
 	if c.Kind() == chtype.JSON {
 		t.document = newDocument(c)
 	}

@@ -4,7 +4,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/marks"
 )
 
@@ -52,7 +51,7 @@ func (d *Decoder) readEscaped(data []byte, start, pos int) ([]byte, int) {
 			}
 		}
 		pos = d.specials.Next(end)
-		text = column.AppendShort(utf8.AppendRune(text, r), data[end:pos])
+		text = append(utf8.AppendRune(text, r), data[end:pos]...)
 	}
 	d.text = text
 	return text, pos + 1

@@ -9,83 +9,118 @@ import (
 
 // fill reads the value of one of a group's columns.
 func (d *Decoder) fill(data []byte, pos int, t *target) int {
-	g := t.group
-	if t.row+1 != g.row {
-		t.column.AppendAbsentRows(int(g.row - t.row - 1))
-	}
-	t.row = g.row
-	g.filled++
+	t.claim()
 	return d.readValue(data, pos, t)
 }
 
-// readValue appends the value at pos to t's column.
+// claim makes the column ready for its value in the object being read.
+func (t *target) claim() {
+	t.group.filled++
+	if t.row++; t.row != t.group.row {
+		t.skipRows()
+	}
+}
+
+//go:noinline
+func (t *target) skipRows() {
+	t.column.AppendAbsentRows(int(t.group.row - t.row))
+	t.row = t.group.row
+}
+
+// readValue appends the value at pos to t's column. The commonest values come first, and
+// leave by themselves: what is held across a call slows every path.
 func (d *Decoder) readValue(data []byte, pos int, t *target) int {
-	c := t.column
-	var end int
-	var err error
 	switch first := peek(data, pos); {
 	case t.document != nil && first != 'n':
-		end = d.readDocument(data, pos, t)
+		return d.finish(t, d.readDocument(data, pos, t))
 	case first == '"':
-		var text []byte
-		if end = d.specials.Next(pos + 1); peek(data, end) == '"' {
-			text, end = data[pos+1:end], end+1
-		} else if text, end = d.readEscaped(data, pos, end); end == failed {
-			break
+		end := d.specials.Next(pos + 1)
+		if peek(data, end) != '"' {
+			return d.readEscapedValue(data, pos, end, t)
 		}
-		if c.Kind() == chtype.String {
-			c.AppendRaw(text)
-		} else {
-			err = c.AppendText(text)
+		if text := data[pos+1 : end]; t.isString {
+			t.column.AppendRaw(text)
+		} else if err := t.column.AppendText(text); err != nil {
+			return d.refuseFor(t, err, data[pos:end+1])
 		}
-	case isDigit(first):
-		whole, after, fits := column.WholeNumber(data, pos)
-		if next := peek(data, after); fits && next != '.' && next|0x20 != 'e' && (first != '0' || after == pos+1) {
-			end, err = after, c.AppendUint(whole)
-		} else {
-			end, err = d.readNumber(data, pos, c)
+		t.column.MarkPresent()
+		return end + 1
+	case first-'1' < 9 && !t.isFractional:
+		whole, end, fits := column.WholeNumber(data, pos)
+		if next := peek(data, end); !fits || next == '.' || next|0x20 == 'e' {
+			return d.readNumber(data, pos, t)
 		}
-	case first == '-':
-		end, err = d.readNumber(data, pos, c)
+		if err := t.column.AppendUint(whole); err != nil {
+			return d.refuseFor(t, err, data[pos:end])
+		}
+		t.column.MarkPresent()
+		return end
+	case isDigit(first) || first == '-':
+		return d.readNumber(data, pos, t)
 	case first == '[' || first == '{':
-		end = d.readContainer(data, pos, t)
-	default:
-		if end = d.skip(data, pos); end == failed {
-			break
-		}
-		if first == 'n' {
-			c.AppendNull()
-			return end
-		}
-		err = c.AppendBool(first == 't')
+		return d.finish(t, d.readContainer(data, pos, t))
 	}
-	if err != nil {
-		end = d.refuse(c.Refusal(err), data[pos:end])
-	}
+	return d.readWord(data, pos, t)
+}
+
+// finish completes a value that ends at end, which may be failed.
+func (d *Decoder) finish(t *target, end int) int {
 	if end == failed {
 		// The outermost column comes last, and is the one with a name.
-		d.fault.Column = c.Name
-		return failed
+		d.fault.Column = t.column.Name
+	} else {
+		t.column.MarkPresent()
 	}
-	c.MarkPresent()
 	return end
 }
 
+func (d *Decoder) refuseFor(t *target, err error, value []byte) int {
+	return d.finish(t, d.refuse(t.column.Refusal(err), value))
+}
+
+// readEscapedValue reads the string that opens at start and is plain up to pos.
+func (d *Decoder) readEscapedValue(data []byte, start, pos int, t *target) int {
+	text, end := d.readEscaped(data, start, pos)
+	if end != failed {
+		if err := t.column.AppendText(text); err != nil {
+			return d.refuseFor(t, err, data[start:end])
+		}
+	}
+	return d.finish(t, end)
+}
+
+// readWord reads true, false or null.
+func (d *Decoder) readWord(data []byte, pos int, t *target) int {
+	end := d.skip(data, pos)
+	if end != failed {
+		if data[pos] == 'n' {
+			t.column.AppendNull()
+			return end
+		}
+		if err := t.column.AppendBool(data[pos] == 't'); err != nil {
+			return d.refuseFor(t, err, data[pos:end])
+		}
+	}
+	return d.finish(t, end)
+}
+
 // readNumber leaves it to skipNumber to judge all but the plainest numbers.
-func (d *Decoder) readNumber(data []byte, pos int, c *column.Column) (int, error) {
+func (d *Decoder) readNumber(data []byte, pos int, t *target) int {
 	var n column.PlainNumber
-	end := n.Scan(data, pos)
-	digits := pos
+	end, digits := n.Scan(data, pos), pos
 	if data[pos] == '-' {
 		digits++
 	}
+	var err error
 	if next := peek(data, end); end > pos && next != '.' && next|0x20 != 'e' && (data[digits] != '0' || !isDigit(peek(data, digits+1))) {
-		return end, c.AppendPlain(n, data[pos:end])
+		err = t.column.AppendPlain(n, data[pos:end])
+	} else if end = d.skipNumber(data, pos); end != failed {
+		err = t.column.AppendNumber(data[pos:end])
 	}
-	if end = d.skipNumber(data, pos); end == failed {
-		return failed, nil
+	if err != nil {
+		return d.refuseFor(t, err, data[pos:end])
 	}
-	return end, c.AppendNumber(data[pos:end])
+	return d.finish(t, end)
 }
 
 func (d *Decoder) readContainer(data []byte, pos int, t *target) int {

@@ -208,13 +208,14 @@ func (c *Column) gatherKeys(src *Column, rows []uint32) {
 	clear(translated)
 	if src.width == 1 && len(c.dict.prints)+distinct <= 1<<8 && c.width == 1 {
 		// No key can outgrow a byte, which is the usual case.
-		for _, row := range rows {
-			key := src.data[row]
-			if translated[key] == 0 {
-				translated[key] = c.translate(src, uint32(key)) + 1
-			}
-			c.data = append(c.data, byte(translated[key]-1))
+		before := len(c.data)
+		gatherFixed(&c.data, src.data, 1, rows)
+		keys := c.data[before:]
+		for done := translateKnown(keys, translated); done < len(keys); done += translateKnown(keys[done:], translated) {
+			c.data = c.data[:before+done] // a new value is told its row
+			translated[keys[done]] = c.translate(src, uint32(keys[done])) + 1
 		}
+		c.data = c.data[:before+len(keys)]
 		return
 	}
 	for _, row := range rows {
@@ -224,6 +225,17 @@ func (c *Column) gatherKeys(src *Column, rows []uint32) {
 		}
 		c.put(uint64(translated[key] - 1))
 	}
+}
+
+// translateKnown stops at the first key that has no translation, and returns how many it has passed.
+func translateKnown(keys []byte, translated []uint32) int {
+	for i, key := range keys {
+		if translated[key] == 0 {
+			return i
+		}
+		keys[i] = byte(translated[key] - 1)
+	}
+	return len(keys)
 }
 
 func (c *Column) translate(src *Column, key uint32) uint32 {

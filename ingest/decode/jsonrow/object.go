@@ -46,7 +46,7 @@ func (d *Decoder) readObject(data []byte, pos int, parent *node) int {
 		if k.isAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			pos += len(k.literal)
 		} else {
-			if k, pos = d.lookUp(data, pos, keys); pos == failed {
+			if k, pos = d.lookUp(data, pos, keys, k); pos == failed {
 				return failed
 			}
 			previous.follower = k
@@ -95,14 +95,16 @@ func (d *Decoder) report(prefix, name string) {
 	d.unmatched(d.name)
 }
 
-// lookUp reads a key that was not guessed, and its colon.
-func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable) (*key, int) {
+// lookUp reads a key and its colon, where isAt has not confirmed the guess.
+func (d *Decoder) lookUp(data []byte, pos int, keys *keyTable, guess *key) (*key, int) {
 	var recent **key
 	if pos+headSize <= len(data) {
 		recent = keys.recentSlot(data[pos+1 : d.specials.Next(pos+1)])
 		if k := *recent; k.isAt(data, pos) && (len(k.literal) <= headSize || hasWord(data, pos, k.literal)) {
 			return k, pos + len(k.literal)
 		}
+	} else if guess.literal != "" && hasWord(data, pos, guess.literal) {
+		return guess, pos + len(guess.literal)
 	}
 	name, pos := d.readKey(data, pos)
 	if pos == failed {

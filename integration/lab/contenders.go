@@ -111,7 +111,7 @@ func (s *stage) loginVariables() []string {
 	return []string{userVariable + "=" + s.venue.Login.User, passwordVariable + "=" + s.venue.Login.Password}
 }
 
-// chuteConfig leaves everything at its default but max_wait.
+// chuteConfig leaves everything at its default but max_wait, and what the command line names.
 func (s *stage) chuteConfig(instance string) string {
 	var config strings.Builder
 	fmt.Fprintf(&config, "kafka:\n  brokers: %q\n", strings.Join(s.venue.Brokers, ","))
@@ -122,7 +122,14 @@ func (s *stage) chuteConfig(instance string) string {
 	if s.sink != nil {
 		address = s.sink.Address()
 	}
-	fmt.Fprintf(&config, "clickhouse:\n  addresses: [%q]\n  user: ${%s}\n  password: ${%s}\npipelines:\n", address, userVariable, passwordVariable)
+	fmt.Fprintf(&config, "clickhouse:\n  addresses: [%q]\n  user: ${%s}\n  password: ${%s}\n", address, userVariable, passwordVariable)
+	if s.compression != "" {
+		fmt.Fprintf(&config, "  compression: %q\n", s.compression)
+	}
+	if s.memoryMiB > 0 {
+		fmt.Fprintf(&config, "memory_limit: %dMiB\n", s.memoryMiB)
+	}
+	config.WriteString("pipelines:\n")
 	for i, topic := range s.topics {
 		fmt.Fprintf(&config, "  - name: p%d\n    group: %s\n    topics: [%s]\n    dead_letter_topic: %s\n    table: %s\n",
 			i, s.newGroup(), topic.Name, s.deadLetters(), s.table(i))

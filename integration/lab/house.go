@@ -12,11 +12,16 @@ import (
 	"github.com/chute-ingest/chute/integration/lab/feed"
 	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
 // house keeps what one workload can pass on to the next: servers, encoded records
 // and references.
 type house struct {
+	// Unless zero, these replace chute's defaults.
+	memoryMiB   int
+	compression string
+
 	named                  *venue.Named // nil to start servers
 	apacheKafka, forFaults bool
 	progress               io.Writer
@@ -64,7 +69,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	if w.sink {
 		layout.Shards = reference().shards
 	}
-	if w.replicas > 1 && os.Getenv("CHUTE_CLICKHOUSE_SERVER") == "" {
+	if w.replicas > 1 && !testcluster.CanReplicate() {
 		return unfitError{errors.New("replication needs CHUTE_CLICKHOUSE_SERVER to name a clickhouse-server binary")}
 	}
 	if h.venue != nil && h.layout == layout {

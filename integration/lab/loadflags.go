@@ -58,6 +58,8 @@ func loadCommand() *cobra.Command {
 	flags.IntVar(&f.postRows, "post-rows", 0, "records in each of the forwarder's posts (default: the workload's)")
 	flags.IntVar(&f.rate, "rate", 0, "records a second (default: half of the contender's top rate, and a tenth in a soak)")
 	flags.DurationVar(&f.duration, "duration", 0, "about how long the rate is held (default 10s, and 30m in a soak)")
+	flags.IntVar(&f.memoryMiB, "memory-mib", 0, "chute's memory_limit (default: chute's)")
+	flags.StringVar(&f.compression, "compression", "", "chute's clickhouse.compression; lz4 is what it uses over a network")
 	flags.Float64Var(&f.maxAllocations, "max-allocations", 0, "fail if chute allocates more often than this for a row")
 	flags.StringVar(&f.jsonFile, "json", "", "write every figure to this `file`")
 	flags.StringVar(&f.chartFile, "chart", "", "draw an SVG chart in this `file`")
@@ -94,7 +96,7 @@ func (f *loadFlags) resolveNames() (err error) {
 }
 
 func (f *loadFlags) resolveNumbers(given func(flag string) bool) error {
-	for flag, n := range map[string]int{"rows": f.rows, "distinct-rows": f.distinct, "post-rows": f.postRows, "rounds": f.rounds, "rate": f.rate} {
+	for flag, n := range map[string]int{"rows": f.rows, "distinct-rows": f.distinct, "post-rows": f.postRows, "memory-mib": f.memoryMiB, "rounds": f.rounds, "rate": f.rate} {
 		if n < 1 && given(flag) {
 			return fmt.Errorf("--%s must be 1 or more", flag)
 		}

@@ -144,6 +144,6 @@ func (s *stage) heat(mode string) report.Heat {
 	return report.Heat{
 		Workload: w.name, Format: s.format, Mode: mode, Records: s.rows(), Distinct: s.data.Rows, RecordBytes: s.spool.Bytes / s.data.Rows,
 		Pipelines: w.pipelines, Partitions: w.partitions, Shards: s.shards, Replicas: s.venue.Replicas(),
-		Sink: w.sink, Key: w.key, Servers: s.venue.Description,
+		Sink: w.sink, Key: w.key, Servers: s.venue.Description, MemoryMiB: s.memoryMiB, Compression: s.compression,
 	}
 }

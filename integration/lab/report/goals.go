@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -85,7 +86,7 @@ func (h Heat) goals(own Result, heats []Heat) (goals []Goal) {
 		g.Figure = figure("%.2fx", g.Value)
 		goals = append(goals, g)
 	}
-	memory := atMost(512).judge("peak memory", "%.0f MiB", float64(s.PeakMemory)/(1<<20))
+	memory := atMost(float64(cmp.Or(h.MemoryMiB, 512))).judge("peak memory", "%.0f MiB", float64(s.PeakMemory)/(1<<20))
 	// The count is the whole process's, so it cannot reach zero; any allocation for each row makes it 1.
 	allocations := atMost(0.1).judge("allocations a row", "%.3f", s.Allocations)
 	memory.worstOnly, allocations.worstOnly = true, true

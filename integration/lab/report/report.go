@@ -36,6 +36,8 @@ type Heat struct {
 	Sink        bool     `json:"counting_sink"`
 	Key         string   `json:"key"`
 	Servers     string   `json:"servers"`
+	MemoryMiB   int      `json:"memory_limit_mib,omitzero"`
+	Compression string   `json:"compression,omitzero"`
 	GivenRate   int      `json:"given_rate,omitzero"`
 	Results     []Result `json:"results"`
 }

@@ -49,6 +49,8 @@ func (c *Chunk) Assign(source *column.Block, shards []uint16, blocks int) {
 type Batch struct {
 	Blocks []*column.Block
 	rows   int
+	// reserved outlasts Reset, as the memory does.
+	reserved bool
 }
 
 // New returns an empty batch.
@@ -88,6 +90,17 @@ func (b *Batch) Footprint() (used, held int) {
 		used, held = used+u, held+h
 	}
 	return used, held
+}
+
+// Reserve makes room for scale times what the batch holds, the first time that it is
+// called. Growing by halves would copy every byte twice, into fresh pages.
+func (b *Batch) Reserve(scale float64) {
+	if !b.reserved {
+		b.reserved = true
+		for _, block := range b.Blocks {
+			block.Reserve(scale)
+		}
+	}
 }
 
 // Reset drops every row and keeps the memory.

@@ -114,10 +114,20 @@ func (f *filler) accept(j *job) (err error) {
 	if j.UsesClock() && !j.now.Equal(f.open.Time) {
 		return nil // to be routed again, by this batch's time
 	}
-	if f.take(f.open, j); f.isFull(f.open) {
+	f.take(f.open, j)
+	switch used, held := f.open.blocks.Footprint(); {
+	case f.isFull(f.open, used, held):
 		f.handOver()
+	case used >= f.Limits.MaxBytes/16:
+		f.open.blocks.Reserve(f.expectedGrowth(f.open, used))
 	}
 	return nil
+}
+
+// expectedGrowth is by how much b will have grown when it meets its first limit, and a little more.
+func (f *filler) expectedGrowth(b *batch, used int) float64 {
+	l := f.Limits
+	return 1.1 * min(float64(l.MaxBytes)/float64(used), float64(l.MaxRows)/float64(b.blocks.Rows()), float64(l.MaxWait)/float64(max(time.Since(b.Time), 1)))
 }
 
 func (f *filler) newBatch() (*batch, error) {
@@ -152,8 +162,7 @@ func (f *filler) handOver() {
 	f.open, f.due, f.writer = nil, nil, nil
 }
 
-func (f *filler) isFull(b *batch) bool {
-	used, held := b.blocks.Footprint()
+func (f *filler) isFull(b *batch, used, held int) bool {
 	used += b.letterBytes
 	return b.refusalsFull || b.blocks.Rows() >= f.Limits.MaxRows || used >= f.Limits.MaxBytes ||
 		used >= f.Limits.MaxBytes/8 && f.isBloated(held)

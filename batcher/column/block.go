@@ -89,6 +89,30 @@ func (b *Block) Footprint() (used, held int) {
 	return f.used, f.held
 }
 
+// Reserve makes room for scale times what the block holds.
+func (b *Block) Reserve(scale float64) {
+	for _, c := range b.Columns {
+		c.reserve(scale)
+	}
+}
+
+func (c *Column) reserve(scale float64) {
+	c.data, c.ends, c.nulls = reserved(c.data, scale), reserved(c.ends, scale), reserved(c.nulls, scale)
+	for _, elem := range c.elems {
+		elem.reserve(scale)
+	}
+	if c.Absent != nil {
+		c.Absent.reserve(scale)
+	}
+}
+
+func reserved[T any](buffer []T, scale float64) []T {
+	if size := int(float64(len(buffer)) * scale); size > cap(buffer) {
+		return append(make([]T, 0, size), buffer...)
+	}
+	return buffer
+}
+
 // Reset drops every row and keeps the memory.
 func (b *Block) Reset() { b.Truncate(0) }
 

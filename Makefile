@@ -66,6 +66,7 @@ chaos: need-npm build chute-lab
 lint: need-go
 	$(call need,$(GOLANGCI_LINT),install golangci-lint 2 built with Go 1.26 or later)
 	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run --build-tags containers,purego ./integration/testcluster ./batcher/column ./internal/marks
 	cd integration/deploy/kubetypes && $(GOLANGCI_LINT) run ./...
 
 chute-lab: need-go

@@ -10,4 +10,4 @@ runs:
     - shell: bash
       run: |
         sudo apt-get update -qq
-        sudo apt-get install -qq --no-install-recommends kcat prometheus rpm
+        sudo apt-get install -qq --no-install-recommends prometheus rpm

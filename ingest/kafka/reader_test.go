@@ -258,7 +258,8 @@ func TestReadersSkipTheSameTransactionsAsAConsumer(t *testing.T) {
 		note(&want)(records)
 		last = records[len(records)-1].Offset
 	}
-	for reader := r.followBoth(0); !r.poll(reader, note(&followed)).EndsBacklog; {
+	for reader, ended := r.followBoth(0), false; !ended; {
+		ended = r.poll(reader, note(&followed)).EndsBacklog
 	}
 	for offset := int64(0); offset < end; {
 		var records []*kgo.Record

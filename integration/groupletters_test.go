@@ -20,6 +20,7 @@ func TestGroupDeadLetterTopic(t *testing.T) {
 		"is not used while it is compacted":                  compactedLetterTopic,
 		"takes records at the source's size limit":           largestLetters,
 		"holds the batch up while its limit is too low":      smallLetterTopic,
+		"is listed when it is empty, and after a trim":       trimmedLetterTopic,
 	}.run(t)
 }
 
@@ -130,4 +131,28 @@ func smallLetterTopic(t *testing.T, cluster *testcluster.Cluster) {
 	if letters := s.deadLetters(); len(letters) != 11 {
 		t.Errorf("%d dead letters", len(letters))
 	}
+}
+
+func trimmedLetterTopic(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 1)
+	expectWaiting := func(want int) {
+		t.Helper()
+		got := 0
+		for _, reason := range s.archive().Reasons {
+			got += reason.Letters
+		}
+		if got != want {
+			t.Errorf("%d letters are listed, not %d", got, want)
+		}
+	}
+	s.must(s.broker.CreateTopic(t.Context(), s.letterTopic(), 1, nil))
+	expectWaiting(0)
+	s.send("first", "second", "third")
+	s.start()
+	s.awaitCommitted()
+	s.administer(func(admin *kadm.Client) error {
+		_, err := admin.DeleteRecords(t.Context(), kadm.Offsets{s.letterTopic(): {0: {Topic: s.letterTopic(), At: 1}}})
+		return err
+	})
+	expectWaiting(2)
 }

@@ -116,7 +116,7 @@ func Read(ctx context.Context, s Source) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := source.From(ctx, 0, a.noteReceipt); err != nil {
+	if err := source.All(ctx, a.noteReceipt); err != nil {
 		return nil, err
 	}
 	for class, receipted := range a.receipted {
@@ -128,7 +128,7 @@ func Read(ctx context.Context, s Source) (*Archive, error) {
 
 	seen, reasons := map[identity]bool{}, map[[2]string]*Reason{}
 	var unreadable error
-	err = source.From(ctx, 0, func(r *kgo.Record) bool {
+	err = source.All(ctx, func(r *kgo.Record) bool {
 		unreadable = a.add(r, seen, reasons)
 		return unreadable == nil
 	})

@@ -62,22 +62,25 @@ func (o Options) handler(onLoopback bool) http.Handler {
 	})
 	if o.Pprof {
 		// Profiles hold call stacks and sizes, and none of the memory's content. The command line is left out.
-		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		for name, profile := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+			mux.HandleFunc("GET /debug/pprof/"+name, func(w http.ResponseWriter, r *http.Request) {
+				if onLoopback && !o.isOwnName(r.Host) {
+					http.Error(w, "on loopback, profiles are served only to localhost, an IP address or the host in admin.listen", http.StatusForbidden)
+					return
+				}
+				profile(w, r)
+			})
+		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if onLoopback && !o.isOwnName(r.Host) {
-			http.Error(w, "chute listens on loopback, and answers only to localhost, an IP address or the host in admin.listen", http.StatusForbidden)
-			return
-		}
 		mux.ServeHTTP(w, r)
 	})
 }
 
-// isOwnName keeps out a web site that has pointed its own name at loopback.
+// isOwnName keeps out a web site that has pointed its own name at loopback. Scrapes
+// and probes are not held to it, as they come through proxies under any name.
 func (o Options) isOwnName(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	_, err := netip.ParseAddr(host)

@@ -24,11 +24,15 @@ func TestAnswers(t *testing.T) {
 		{method: get, url: own + "/debug/pprof/heap", want: 404},
 		{method: get, url: own + "/debug/pprof/heap", pprof: true, want: 200},
 		{method: get, url: own + "/debug/pprof/cmdline", pprof: true, want: 404},
-		{method: get, url: "http://LocalHost:8080/status", want: 200},
-		{method: get, url: "http://[::1]/metrics", want: 200},
-		{method: get, url: "http://ingest-1:9464/history", want: 200},
-		{method: get, url: "http://site.example:9464/status", want: 403},
-		{method: get, url: "http://site.example:9464/status", exposed: true, want: 200},
+		{method: get, url: "http://proxy.example/metrics", want: 200},
+		{method: get, url: "http://proxy.example/healthz", want: 200},
+		{method: get, url: "http://proxy.example/status", want: 200},
+		{method: get, url: "http://LocalHost:8080/debug/pprof/", pprof: true, want: 200},
+		{method: get, url: "http://[::1]/debug/pprof/", pprof: true, want: 200},
+		{method: get, url: "http://ingest-1:9464/debug/pprof/", pprof: true, want: 200},
+		{method: get, url: "http://site.example:9464/debug/pprof/heap", pprof: true, want: 403},
+		{method: get, url: "http://site.example:9464/debug/pprof/trace", pprof: true, want: 403},
+		{method: get, url: "http://site.example:9464/debug/pprof/", pprof: true, exposed: true, want: 200},
 	} {
 		nothing := func() any { return nil }
 		o := Options{

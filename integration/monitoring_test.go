@@ -62,7 +62,10 @@ func (s *scenario) awaitGrowingLag(chute *testcluster.Chute, records int64) {
 	if later := s.metric(chute, "chute_lag_seconds"); later <= seen.LagSeconds || later > 2*recordAge.Seconds() {
 		s.Errorf("the lag went from %v s to %v s", seen.LagSeconds, later)
 	}
-	s.expectMetric(chute, float64(records), "chute_lag_records")
+	// A partition passes from one series to the other with each term.
+	s.await("the lag in the metrics", func() bool {
+		return s.metric(chute, "chute_lag_records")+s.metric(chute, "chute_watched_lag_records") == float64(records)
+	})
 }
 
 func (s *scenario) expectMetric(chute *testcluster.Chute, want float64, name string, labels ...string) {
@@ -122,9 +125,17 @@ func watchACutShard(s *scenario) {
 	if text, status := s.statusOf(chute); status != 1 || !strings.Contains(text, "Shard 2 needs every replica") {
 		s.Errorf("chute status exits with %d after:\n%s", status, text)
 	}
+	// A second instance cannot start, and must not add to a sum of the lag.
+	second := s.start()
+	s.awaitGrowingLag(second, 100)
+	s.expectMetric(chute, 100, "chute_lag_records")
+	s.expectMetric(second, 0, "chute_lag_records")
 	page, err := chute.Get(s.Context(), "/metrics")
 	s.must(err)
-	checkMonitoringFiles(s.T, page)
+	secondPage, err := second.Get(s.Context(), "/metrics")
+	s.must(err)
+	second.Kill()
+	checkMonitoringFiles(s.T, page+strings.Join(captures(`(?m)^(.*chute_watched_lag_records.*\n)`, secondPage), ""))
 
 	s.reconnectNodes()
 	s.verify()

@@ -19,7 +19,7 @@ type statusCollector struct {
 
 	build, ready, memoryLimit, memoryUsed           *prometheus.Desc
 	state, waiting, errors, notice                  *prometheus.Desc
-	lagRecords, lagSeconds, skew                    *prometheus.Desc
+	lagRecords, lagWatched, lagSeconds, skew        *prometheus.Desc
 	shardWaiting, fallback, copies, degraded, share *prometheus.Desc
 	healthy, writer                                 *prometheus.Desc
 }
@@ -40,6 +40,7 @@ func newStatusCollector(status func() Status) *statusCollector {
 	c.errors = describe("chute_errors_total", "Failed attempts, other than calls to a replica.", "pipeline", "class")
 	c.notice = describe("chute_pipeline_notice", "1 while the cluster differs from what the pipeline goes by.", "pipeline")
 	c.lagRecords = describe("chute_lag_records", "Offsets between the committed one and the end of the log.", "pipeline", "topic", "partition")
+	c.lagWatched = describe("chute_watched_lag_records", "The lag of partitions that this instance does not read now. Others may report the same.", "pipeline", "topic", "partition")
 	c.lagSeconds = describe("chute_lag_seconds", "Age of the oldest record that is not committed, or 0.", "pipeline")
 	c.skew = describe("chute_skew_ratio", "Recent rows of the busiest shard, as a multiple of what its weight gives it.", "pipeline")
 
@@ -74,6 +75,12 @@ func (out metricSink) flag(desc *prometheus.Desc, set bool, labels ...string) {
 	}
 }
 
+func (out metricSink) lags(desc *prometheus.Desc, pipeline string, partitions []ingest.PartitionStatus) {
+	for _, p := range partitions {
+		out.gauge(desc, float64(p.Lag), pipeline, p.Topic, strconv.Itoa(int(p.Partition)))
+	}
+}
+
 func (c *statusCollector) Collect(values chan<- prometheus.Metric) {
 	out, status := metricSink(values), c.status()
 	out.gauge(c.build, 1, status.Version, runtime.Version())
@@ -98,9 +105,9 @@ func (c *statusCollector) collectPipeline(out metricSink, p *PipelineStatus) {
 		out <- prometheus.MustNewConstMetric(c.errors, prometheus.CounterValue, float64(count), p.Name, string(class))
 	}
 	out.flag(c.notice, p.Notice != "", p.Name)
-	for _, partition := range slices.Concat(p.Partitions, p.Watched) {
-		out.gauge(c.lagRecords, float64(partition.Lag), p.Name, partition.Topic, strconv.Itoa(int(partition.Partition)))
-	}
+	// Kept apart, so that a sum of the first over all instances counts each partition once.
+	out.lags(c.lagRecords, p.Name, p.Partitions)
+	out.lags(c.lagWatched, p.Name, p.Watched)
 	if !p.LagMeasuredAt.IsZero() {
 		out.gauge(c.lagSeconds, p.LagSeconds, p.Name)
 	}

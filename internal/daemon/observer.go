@@ -22,8 +22,7 @@ type observer struct {
 	// failures counts the measurements that Kafka did not answer.
 	failures atomic.Int64
 	// backlog stands in for a pipeline that has yet to measure its own lag.
-	backlog   atomic.Pointer[ingest.Backlog]
-	backlogAt time.Time
+	backlog atomic.Pointer[ingest.Backlog]
 
 	mu      sync.Mutex
 	history history
@@ -84,14 +83,17 @@ func (d *daemon) observe(ctx context.Context) {
 			if o := d.observers.of(r.name); !d.draining.Load() && o.measuring.CompareAndSwap(false, true) {
 				measurements.Go(func() {
 					defer o.measuring.Store(false)
-					// The pipeline logs the faults that hold it up.
-					if o.measure(ctx, r) != nil {
-						o.failures.Add(1)
-					}
+					o.measure(ctx, r, func() bool { return retry.Sleep(ctx, backlogInterval) == nil && d.isIdle(r) })
 				})
 			}
 		}
 	}
+}
+
+// isIdle reports whether a runner is still in use, and has no pipeline.
+func (d *daemon) isIdle(r *runner) bool {
+	runners, _ := d.snapshot()
+	return slices.Contains(runners, r) && r.current() == nil && !d.draining.Load()
 }
 
 func (o *observer) sample(status *PipelineStatus) {
@@ -100,30 +102,43 @@ func (o *observer) sample(status *PipelineStatus) {
 	o.history.add(time.Now(), status)
 }
 
-func (o *observer) measure(ctx context.Context, r *runner) error {
+// measure asks a pipeline once. In place of one that does not run, it asks Kafka for as
+// long as again says so, through one client: each new one would cost a login and a token.
+func (o *observer) measure(ctx context.Context, r *runner, again func() bool) {
 	if pipeline := r.current(); pipeline != nil {
 		if o.backlog.Load() != nil && !pipeline.Status().LagMeasuredAt.IsZero() {
 			o.backlog.Store(nil)
 		}
-		return pipeline.MeasureLag(ctx)
+		o.count(pipeline.MeasureLag(ctx))
+		return
 	}
-	if time.Since(o.backlogAt) < backlogInterval {
-		return nil
-	}
-	o.backlogAt = time.Now()
-	configured, err := r.configured().WithTopics(ctx)
-	if err != nil {
-		return err
-	}
+	configured := r.configured()
 	broker, err := kafka.New(configured.Kafka())
-	if err != nil {
-		return err
+	if o.count(err); err != nil {
+		return
 	}
 	defer broker.Close()
+	for more := true; more; more = again() {
+		o.count(o.measureBacklog(ctx, configured, broker))
+	}
+}
+
+func (o *observer) measureBacklog(ctx context.Context, configured Pipeline, broker *kafka.Client) error {
+	configured, err := configured.withTopicsOf(ctx, broker)
+	if err != nil {
+		return err
+	}
 	options := configured.Ingest()
 	options.Broker = broker
 	o.backlog.CompareAndSwap(nil, &ingest.Backlog{})
 	return o.backlog.Load().Measure(ctx, options)
+}
+
+// count logs nothing, as the pipeline logs the faults that hold it up.
+func (o *observer) count(err error) {
+	if err != nil {
+		o.failures.Add(1)
+	}
 }
 
 // complete adds what the runner does not know.

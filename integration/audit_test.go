@@ -104,7 +104,8 @@ func auditPlaces(s *scenario) {
 func auditDeclines(s *scenario) {
 	s.foreignTable("id UInt64", "MergeTree ORDER BY id", "rand()")
 	s.insert("SELECT number FROM numbers(100)")
-	report := s.audit(s.config(), 0)
+	report := s.audit(s.config(), 1)
+	s.expectText(report.Inconclusive, "neither")
 	s.expectText(report.PlacementUnchecked, "random")
 	s.expectText(report.RecordsUnchecked, "--offset-column")
 	expectEqual(s.T, report.Shards[0].Rows+report.Shards[2].Rows, 100)
@@ -112,6 +113,7 @@ func auditDeclines(s *scenario) {
 
 	s.foreignTable(withOrigin, "SummingMergeTree ORDER BY id", "id")
 	s.expectText(s.audit(s.config(), 0).RecordsUnchecked, "SummingMergeTree")
+	s.expectText(runChuteCommand(s.T, s.config(), "", "audit", "--since=1h").stderr, "the records cannot be compared")
 	s.expectText(s.audit(s.config(keys{"pipeline.topics": []string{s.name, "second"}}), 0).RecordsUnchecked, "--topic-column")
 }
 
@@ -189,7 +191,7 @@ func auditMindsDeletions(s *scenario) {
 	const fill = "SELECT number, 0, number FROM numbers(100) WHERE number NOT IN (10, 60)"
 	s.foreignTable(withOrigin+", day Date MATERIALIZED today()", "MergeTree ORDER BY id TTL day + INTERVAL 1 YEAR", "id")
 	s.insert(fill)
-	expectEqual(s.T, s.audit(s.config(), 0).Records, audit.Counts{Stored: 98, Unknowable: 2})
+	expectEqual(s.T, s.audit(s.config(), 1).Records, audit.Counts{Stored: 98, Unknowable: 2})
 	expectEqual(s.T, s.audit(s.config(), 1, "--from-offset=50").Records, audit.Counts{Stored: 49, Missing: 1})
 
 	s.foreignTable(withOrigin, "ReplacingMergeTree ORDER BY (_partition, _offset)", "id")

@@ -56,6 +56,11 @@ type Scope struct {
 
 func (s Scope) givesStart() bool { return s.FromOffset >= 0 || !s.Since.IsZero() }
 
+// limitsRecords shows that the user expects an answer about records.
+func (s Scope) limitsRecords() bool {
+	return !s.PlacementOnly && (s.givesStart() || s.ToOffset >= 0 || s.Topic != "" || len(s.Partitions) > 0)
+}
+
 // auditor is one audit, for one goroutine.
 type auditor struct {
 	Pipeline

@@ -51,9 +51,27 @@ func TestPrintCapsPartitionsAndEscapesNames(t *testing.T) {
 	}
 }
 
-func TestATableWithoutTheTopicsRowsIsNotCalledSound(t *testing.T) {
-	r := &Report{Partitions: []*Partition{{Counts: Counts{Earlier: 100}}}}
-	if r.sumUp(); !strings.Contains(r.RecordsUnchecked, "no row") {
-		t.Errorf("%+v", r)
+func TestWhatCouldNotBeCheckedIsNotCalledSound(t *testing.T) {
+	counted := func(c Counts) *Report { return &Report{Partitions: []*Partition{{Counts: c}}} }
+	for name, c := range map[string]struct {
+		*Report
+		sound bool
+	}{
+		"no row of the topic":    {counted(Counts{Earlier: 100}), false},
+		"rows may have expired":  {counted(Counts{Stored: 9, Unknowable: 1}), false},
+		"rows may be doubled":    {counted(Counts{Stored: 9, Repeated: 1}), false},
+		"neither question":       {&Report{PlacementUnchecked: "random", RecordsUnchecked: "no columns"}, false},
+		"placement alone":        {&Report{RecordsUnchecked: "no columns"}, true},
+		"an idle topic":          {counted(Counts{}), true},
+		"a writer that was late": {counted(Counts{Stored: 9, Pending: 1, Earlier: 100}), true},
+	} {
+		c.sumUp()
+		var text strings.Builder
+		if err := c.Print(&text); err != nil {
+			t.Fatal(err)
+		}
+		if c.OK != c.sound || c.OK != (c.Inconclusive == "") || !c.sound && strings.Contains(text.String(), "Records: ok") {
+			t.Errorf("%s: %+v\n%s", name, c.Report, text.String())
+		}
 	}
 }

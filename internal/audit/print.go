@@ -22,12 +22,14 @@ func (p *printer) line(format string, args ...any) {
 	p.WriteString(terminal.Safe(fmt.Sprintf(format, args...)) + "\n")
 }
 
-func (p *printer) heading(question, unchecked string, ok bool) {
+func (p *printer) heading(question, unchecked string, ok, decided bool) {
 	verdict := p.Paint(terminal.Green, "ok")
 	if unchecked != "" {
 		verdict = p.Paint(terminal.Yellow, "not checked") + ", since " + terminal.Safe(unchecked)
 	} else if !ok {
 		verdict = p.Paint(terminal.Red, "FAULT")
+	} else if !decided {
+		verdict = p.Paint(terminal.Yellow, "inconclusive")
 	}
 	p.WriteString("\n" + p.Paint(terminal.Bold, question) + ": " + verdict + "\n")
 }
@@ -36,14 +38,14 @@ func (p *printer) heading(question, unchecked string, ok bool) {
 func (r *Report) Print(w io.Writer) error {
 	p := &printer{Painter: terminal.PainterFor(w)}
 	p.line("Pipeline %s, table %s", r.Pipeline, r.Table)
-	p.heading("Placement", r.PlacementUnchecked, r.Misplaced == 0)
+	p.heading("Placement", r.PlacementUnchecked, r.Misplaced == 0, true)
 	if r.Key != "" {
 		p.line("  by the key %s", r.Key)
 	}
 	for _, shard := range r.Shards {
 		p.shard(shard, r.PlacementUnchecked == "")
 	}
-	p.heading("Records", r.RecordsUnchecked, r.Records.ok())
+	p.heading("Records", r.RecordsUnchecked, r.Records.ok(), r.Records.undecided() == 0)
 	if r.RecordsUnchecked == "" {
 		p.records(r)
 	}

@@ -25,6 +25,9 @@ type trail struct {
 
 func (a *auditor) checkRecords(ctx context.Context) error {
 	columns, source, err := a.recordSource()
+	if err != nil && a.scope.limitsRecords() {
+		return fmt.Errorf("the records cannot be compared: %w", err)
+	}
 	if err != nil {
 		return excuse(err, &a.report.RecordsUnchecked)
 	}

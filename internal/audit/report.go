@@ -7,8 +7,11 @@ import (
 
 // Report is the result of an audit. It holds no value of any row.
 type Report struct {
-	// OK is false after a fault, and when offsets were left unexamined.
-	OK       bool   `json:"ok"`
+	// OK is false after a fault, and when the audit is inconclusive.
+	OK bool `json:"ok"`
+	// Inconclusive says why an audit that has found no fault does not vouch for the table.
+	Inconclusive string `json:"inconclusive,omitempty"`
+
 	Pipeline string `json:"pipeline"`
 	Table    string `json:"table"`
 	Key      string `json:"key,omitempty"`
@@ -93,6 +96,9 @@ func (c *Counts) each() []count {
 
 func (c *Counts) ok() bool { return c.Missing+c.Doubled+c.Unexamined == 0 }
 
+// undecided counts the offsets that may or may not be in order.
+func (c *Counts) undecided() int64 { return c.Unknowable + c.Repeated }
+
 func (c *Counts) add(other Counts) {
 	more := other.each()
 	for i, own := range c.each() {
@@ -149,5 +155,15 @@ func (r *Report) sumUp() {
 	if len(r.Partitions) > 0 && r.Records == (Counts{Earlier: r.Records.Earlier}) {
 		r.RecordsUnchecked = "no row names a record in the range of the audit"
 	}
-	r.OK = r.Misplaced == 0 && r.Records.ok()
+	switch {
+	case r.Misplaced > 0 || !r.Records.ok():
+	case r.PlacementUnchecked != "" && r.RecordsUnchecked != "":
+		r.Inconclusive = "neither placement nor records could be checked"
+	case r.RecordsUnchecked != "" && r.Records.Earlier > 0:
+		r.Inconclusive = "Kafka has records, and no row names one of them"
+	case r.Records.undecided() > 0:
+		r.Inconclusive = "some offsets cannot be judged: give --since a time after which neither records nor rows have expired"
+	default:
+		r.OK = true
+	}
 }

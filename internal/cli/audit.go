@@ -35,7 +35,7 @@ One replica of each shard evaluates the sharding key for its rows. Where the tab
 stores each record's partition and offset, those are compared with Kafka. It only
 reads, works on rows that other tools wrote, and may run beside ingestion.
 
-The exit status is 1 if it finds a fault, or cannot finish.`,
+The exit status is 1 if it finds a fault, is inconclusive, or cannot finish.`,
 		Example: `  chute audit --config chute.yaml
   chute audit --config chute.yaml --since 24h --where "day >= yesterday()"
   chute audit --config chute.yaml --group old --partition-column part --offset-column off --json`,
@@ -64,10 +64,14 @@ The exit status is 1 if it finds a fault, or cannot finish.`,
 		if err != nil {
 			return err
 		}
-		if err = printReport(cmd, report, f.asJSON); err == nil && !report.OK {
+		switch err := printReport(cmd, report, f.asJSON); {
+		case err != nil, report.OK:
+			return err
+		case report.Inconclusive != "":
+			return errors.New("the audit is inconclusive, since " + report.Inconclusive)
+		default:
 			return errors.New("the audit has not passed")
 		}
-		return err
 	})
 	return cmd
 }

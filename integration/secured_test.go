@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -45,10 +46,16 @@ func documentedBlocks(t *testing.T, language string) (blocks []string) {
 	return blocks
 }
 
+// The code blocks of that page, by what they allow.
+const (
+	grantsToRun, grantsToAudit                           = 0, 3
+	aclsToRun, aclsToReplay, aclsToTakeOver, aclsToAudit = 0, 1, 2, 3
+)
+
 // leastGrants are the documented ones, for the tables of a scenario.
-func leastGrants(t *testing.T, database string, replicated bool) (grants []string) {
+func leastGrants(t *testing.T, block int, database string, replicated bool) (grants []string) {
 	rename := strings.NewReplacer("analytics.events_local", database+".local", "analytics", database)
-	for line := range strings.Lines(documentedBlocks(t, "sql")[0]) {
+	for line := range strings.Lines(documentedBlocks(t, "sql")[block]) {
 		if grant, _, _ := strings.Cut(line, " TO ingest;"); replicated || !strings.Contains(line, "if it is replicated") {
 			grants = append(grants, rename.Replace(grant))
 		}
@@ -91,10 +98,15 @@ func newEstate(t *testing.T) *estate {
 	e := &estate{authority: certs.NewAuthority("estate"), dir: t.TempDir()}
 	replicated := testcluster.CanReplicate()
 	const password = planted + "-clickhouse"
+	moverGrants := leastGrants(t, grantsToRun, "moved", replicated)
+	auditorGrants := slices.DeleteFunc(slices.Concat(moverGrants, leastGrants(t, grantsToAudit, "moved", replicated)),
+		func(grant string) bool { return strings.Contains(grant, "INSERT") })
 	options := testcluster.Options{
 		Shards: 2,
 		Users: []testcluster.User{
-			{Name: "ingest", Password: password, Grants: leastGrants(t, "events", replicated)},
+			{Name: "ingest", Password: password, Grants: leastGrants(t, grantsToRun, "events", replicated)},
+			{Name: "mover", Password: password, Grants: moverGrants},
+			{Name: "auditor", Password: password, Grants: auditorGrants},
 			{Name: "anything", Password: password},
 			{Name: "looker", Password: password, Grants: []string{"GRANT SELECT ON *.*"}},
 			{Name: "narrow", Password: password, Grants: []string{
@@ -158,7 +170,7 @@ func expectNoSecret(t *testing.T, text string) {
 // expectDiscreet looks at all that an instance has shown.
 func (s *scenario) expectDiscreet(chute *testcluster.Chute) {
 	s.Helper()
-	for _, path := range []string{"/", "/status", "/metrics", "/readyz"} {
+	for _, path := range []string{"/", "/status", "/history", "/metrics", "/readyz"} {
 		page, err := chute.Get(s.Context(), path)
 		expectNoSecret(s.T, fmt.Sprint(page, err))
 	}
@@ -170,6 +182,10 @@ func TestSecuredClusters(t *testing.T) {
 	e := newEstate(t)
 	t.Run("faults", e.nameTheirCause)
 	t.Run("grants on columns", e.acceptGrantsOnColumns)
+	// It has logins of its own, and mostly waits.
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { t.Run("moving in", e.moveInAndAudit) })
 	t.Run("flights", e.carryTheFlights)
 }
 
@@ -198,7 +214,7 @@ func (e *estate) carryTheFlights(t *testing.T) {
 	const key = "cityHash64(origin, date)"
 	s.createTables(flights.Structure(), flights.Layout, key)
 	s.exec("CREATE TABLE @.twin AS @.local ENGINE = Memory")
-	e.allow(t, "chute", documentedBlocks(t, "sh")[0])
+	e.allow(t, "chute", documentedBlocks(t, "sh")[aclsToRun])
 	config := s.config(e.access, keys{"kafka.instance_id": "one", "kafka.session_timeout": "30s", "kafka.rack": "near", "pipeline.batch.max_wait": "1s"})
 	command := func(stdin string, args ...string) string {
 		t.Helper()
@@ -250,7 +266,7 @@ func (e *estate) carryTheFlights(t *testing.T) {
 	}
 	s.expectDiscreet(chute)
 
-	e.allow(t, "chute", documentedBlocks(t, "sh")[1])
+	e.allow(t, "chute", documentedBlocks(t, "sh")[aclsToReplay])
 	command("", "dead-letters")
 	command("", "dead-letters", "replay")
 	command(`{"origin":"SFO"}`, "explain")

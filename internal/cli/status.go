@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	defaultAdminPort = "9464"
-	statusTimeout    = 10 * time.Second
-	largestStatus    = 64 << 20
+	statusTimeout = 10 * time.Second
+	largestStatus = 64 << 20
 )
 
 func statusCommand() *cobra.Command {
@@ -40,7 +39,7 @@ has stopped.`,
 		Args: cobra.NoArgs,
 	}
 	path := cmd.Flags().StringP("config", "c", "", "take the address from this configuration `file`")
-	address := cmd.Flags().String("address", "127.0.0.1:"+defaultAdminPort, "the instance's admin.listen, as `host:port` or a URL")
+	address := cmd.Flags().String("address", "127.0.0.1:"+config.AdminPort, "the instance's admin.listen, as `host:port` or a URL")
 	asJSON := cmd.Flags().Bool("json", false, "print the document at /status")
 	cmd.MarkFlagsMutuallyExclusive("config", "address")
 	cmd.RunE = action(func(cmd *cobra.Command) (err error) {
@@ -75,7 +74,7 @@ func statusURL(address string) (*url.URL, error) {
 		return nil, errors.New("the address is neither host:port nor a URL")
 	}
 	if !hasScheme && u.Port() == "" {
-		u.Host = net.JoinHostPort(u.Hostname(), defaultAdminPort)
+		u.Host = net.JoinHostPort(u.Hostname(), config.AdminPort)
 	}
 	if u.Hostname() == "" || net.ParseIP(u.Hostname()).IsUnspecified() {
 		u.Host = net.JoinHostPort("127.0.0.1", u.Port())

@@ -15,10 +15,12 @@ import (
 	"github.com/chute-ingest/chute/topology"
 )
 
+// AdminPort is that of admin.listen, unless it names another.
+const AdminPort = "9464"
+
 const (
 	leastMemory = 128 << 20
 
-	adminPort         = "9464"
 	kafkaPort         = "9092"
 	kafkaTLSPort      = "9093"
 	clickHousePort    = "9000"
@@ -29,7 +31,7 @@ func readConfig(v value) *Config {
 	c := &Config{
 		MemoryLimit:  512 << 20,
 		DrainTimeout: 25 * time.Second,
-		Admin:        Admin{Listen: "127.0.0.1:" + adminPort},
+		Admin:        Admin{Listen: "127.0.0.1:" + AdminPort},
 		Topology:     topology.Options{ReadWriteMod: 1},
 	}
 	var pipelines []placed
@@ -64,7 +66,7 @@ func readConfig(v value) *Config {
 func later(value) {}
 
 func parseListen(text string) (string, error) {
-	host, port, err := splitAddress(text, adminPort)
+	host, port, err := splitAddress(text, AdminPort)
 	return net.JoinHostPort(host, port), err
 }
 

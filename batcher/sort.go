@@ -19,7 +19,8 @@ type Sorter struct {
 	Room int
 
 	workers []sortWorker
-	orders  [][]uint32
+	// orders is divided among the blocks.
+	orders []uint32
 }
 
 type sortWorker struct {
@@ -35,8 +36,9 @@ func (s *Sorter) Sort(b *Batch) {
 	for _, block := range b.Blocks {
 		if s.suits(block) {
 			blocks, rows = append(blocks, block), rows+block.Rows()
-			largest := slices.MaxFunc(block.Columns, func(a, b *column.Column) int { return a.Size() - b.Size() })
-			need = max(need, largest.Size()+16*block.Rows())
+			for _, c := range block.Columns {
+				need = max(need, c.ReorderSize()+16*block.Rows())
+			}
 		}
 	}
 	workers := min(runtime.GOMAXPROCS(0), (s.Room-4*rows)/need)
@@ -45,21 +47,38 @@ func (s *Sorter) Sort(b *Batch) {
 	}
 	s.workers = slices.Clip(append(s.workers, make([]sortWorker, max(workers-len(s.workers), 0))...))
 	clear(s.workers[workers:])
-	s.orders = append(s.orders, make([][]uint32, max(len(blocks)-len(s.orders), 0))...)
+	defer s.keepWithinRoom()
+	s.orders = slices.Grow(s.orders[:0], rows)[:rows]
+	orders, rest := make([][]uint32, len(blocks)), s.orders
+	for i, block := range blocks {
+		orders[i], rest = rest[:block.Rows()], rest[block.Rows():]
+	}
 
 	share(len(blocks), workers, func(worker, i int) {
 		keys := make([]*column.Column, len(s.Keys))
 		for k, place := range s.Keys {
 			keys[k] = blocks[i].Columns[place]
 		}
-		if s.orders[i] = s.workers[worker].Order(s.orders[i], keys); slices.IsSorted(s.orders[i]) {
-			s.orders[i] = s.orders[i][:0]
+		if orders[i] = s.workers[worker].Order(orders[i], keys); slices.IsSorted(orders[i]) {
+			orders[i] = nil
 		}
 	})
 	columns := len(blocks[0].Columns)
 	share(len(blocks)*columns, workers, func(worker, i int) {
-		s.workers[worker].Reorder(blocks[i/columns].Columns[i%columns], s.orders[i/columns])
+		s.workers[worker].Reorder(blocks[i/columns].Columns[i%columns], orders[i/columns])
 	})
+}
+
+// keepWithinRoom is needed as each buffer keeps its largest size, which adds up when blocks change shape.
+func (s *Sorter) keepWithinRoom() {
+	held := 4 * cap(s.orders)
+	for i := range s.workers {
+		if own := s.workers[i].Sorter.Held() + s.workers[i].Shuffler.Held(); held+own > s.Room {
+			s.workers[i] = sortWorker{}
+		} else {
+			held += own
+		}
+	}
 }
 
 func (s *Sorter) suits(block *column.Block) bool {

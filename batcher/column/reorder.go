@@ -20,6 +20,26 @@ func (c *Column) CanReorder() bool {
 	return c.layout != variantLayout
 }
 
+// ReorderSize returns about how many bytes a Shuffler takes for the column.
+func (c *Column) ReorderSize() (size int) {
+	for _, elem := range c.elems {
+		size = max(size, elem.ReorderSize())
+	}
+	if c.layout == arrayLayout {
+		size += 4 * c.elems[0].Rows()
+	}
+	return size + len(c.data) + 8*len(c.ends)
+}
+
+// Held returns the bytes that are kept for the next time.
+func (s *Shuffler) Held() int {
+	held := cap(s.copy.data) + 8*cap(s.copy.ends)
+	for _, items := range s.items {
+		held += 4 * cap(items)
+	}
+	return held
+}
+
 // Reorder makes row order[i] of c its row i; order names each row once. Afterwards
 // c may be read, or Reset.
 func (s *Shuffler) Reorder(c *Column, order []uint32) { s.reorder(c, order, 0) }

@@ -58,6 +58,9 @@ func (s *Sorter) Order(order []uint32, keys []*Column) []uint32 {
 	return order
 }
 
+// Held returns the bytes that are kept for the next time.
+func (s *Sorter) Held() int { return 8 * (cap(s.items) + cap(s.words)) }
+
 // sort orders items, which are equal before the given word of the given key. words is as much room.
 func (s *Sorter) sort(items, words []uint64, key, depth int) {
 	if len(items) < 2 || key == len(s.keys) {

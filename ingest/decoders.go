@@ -68,9 +68,11 @@ func (t *term) startDecoders(from map[kafka.Partition]kafka.Position, layout lay
 		return nil, err
 	}
 	d.reading, d.stop = context.WithCancel(t.filling)
+	t.pipeline.reader.Store(&reader)
 	d.running.Go(func() {
 		defer close(d.queue)
 		defer reader.Close()
+		defer t.pipeline.reader.Store(nil)
 		if err := d.dispatch(reader); d.reading.Err() == nil {
 			d.readErr = err
 		}

@@ -108,11 +108,14 @@ func (f *filler) accept(j *job) (err error) {
 		if f.open, err = f.newBatch(); err != nil {
 			return err
 		}
-		f.due = time.After(f.Limits.MaxWait)
 		f.decoders.now.Store(f.open.Time.UnixMilli())
 	}
 	if j.UsesClock() && !j.now.Equal(f.open.Time) {
 		return nil // to be routed again, by this batch's time
+	}
+	// Not before: a batch that fell due while empty would have the chunk routed again for the next, for ever.
+	if f.due == nil {
+		f.due = time.After(f.Limits.MaxWait)
 	}
 	f.take(f.open, j)
 	switch used, held := f.open.blocks.Footprint(); {

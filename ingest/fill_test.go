@@ -3,16 +3,20 @@ package ingest
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"runtime"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher/column"
+	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/integration/dataset"
@@ -20,68 +24,34 @@ import (
 	"github.com/chute-ingest/chute/topology"
 )
 
-// backlog is the benchmark's events in a single partition, compressed with LZ4.
-type backlog struct {
-	testing.TB
-	*kafka.Client
-	table *schema.Target
-	rows  int
-	// fetched is what the next reader gives.
-	fetched []kafka.Polled
-}
+const byUser, byClock = "intHash64(user_id)", "toUnixTimestamp64Milli(now64(3))"
 
 var eventsPartition = kafka.Partition{Topic: "events"}
 
-func newBacklog(tb testing.TB, rows int, key string) *backlog {
-	l := &backlog{TB: tb, rows: rows, table: &schema.Target{Key: key, Zone: time.UTC}}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, eventsPartition.Topic))
-	l.must(err)
-	tb.Cleanup(cluster.Close)
-	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(256<<10))
-	l.must(err)
-	defer producer.Close()
-	events := dataset.Events(1, rows)
-	promise := kgo.AbortingFirstErrPromise(producer)
-	for value := range events.Records {
-		producer.Produce(tb.Context(), &kgo.Record{Topic: eventsPartition.Topic, Value: slices.Clone(value)}, promise.Promise())
-	}
-	l.must(promise.Err())
-	for _, c := range events.Columns {
-		l.table.Columns = append(l.table.Columns, schema.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
-	}
-	l.Client, err = kafka.New(kafka.Options{Brokers: cluster.ListenAddrs()})
-	l.must(err)
-	tb.Cleanup(l.Client.Close)
-	return l
-}
-
-func (l *backlog) must(err error) {
-	l.Helper()
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		l.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
-// fetch does the waiting for the broker beforehand.
-func (l *backlog) fetch() {
-	reader, err := l.Client.Follow(map[kafka.Partition]kafka.Position{eventsPartition: {LeaderEpoch: -1}}, 64<<20)
-	l.must(err)
-	defer reader.Close()
-	for l.fetched = nil; len(l.fetched) == 0 || !l.fetched[len(l.fetched)-1].EndsBacklog; {
-		polled, err := reader.Poll(l.Context())
-		l.must(err)
-		// Unpacking one run teaches the reader how large to make the others.
-		if len(l.fetched) == 0 {
-			var first []*kgo.Record
-			for more := true; more; {
-				var records []*kgo.Record
-				records, more, err = polled.Runs[0].Unpack(kafka.NewBuffers(1 << 20))
-				l.must(err)
-				first = append(first, records...)
-			}
-			polled.Runs[0] = unpackedRun(first)
-		}
-		l.fetched = append(l.fetched, polled)
+// feed is a Broker whose reader gives what is sent to polls.
+type feed struct {
+	Broker
+	polls chan kafka.Polled
+	stall error
+}
+
+func (f *feed) Follow(map[kafka.Partition]kafka.Position, int) (kafka.Reader, error) { return f, nil }
+func (f *feed) Stalled(time.Duration) error                                          { return f.stall }
+func (*feed) Close()                                                                 {}
+
+func (f *feed) Poll(ctx context.Context) (kafka.Polled, error) {
+	select {
+	case polled := <-f.polls:
+		return polled, nil
+	case <-ctx.Done():
+		return kafka.Polled{}, ctx.Err()
 	}
 }
 
@@ -89,54 +59,90 @@ type unpackedRun []*kgo.Record
 
 func (r unpackedRun) Unpack(*kafka.Buffers) ([]*kgo.Record, bool, error) { return r, false, nil }
 
-func (l *backlog) Follow(map[kafka.Partition]kafka.Position, int) (kafka.Reader, error) {
-	return l, nil
-}
-
-func (l *backlog) Poll(ctx context.Context) (polled kafka.Polled, err error) {
-	if len(l.fetched) == 0 {
-		<-ctx.Done()
-		return polled, ctx.Err()
+// events returns the benchmark's records.
+func events(rows int) (records unpackedRun) {
+	for value := range dataset.Events(1, rows).Records {
+		records = append(records, &kgo.Record{Topic: eventsPartition.Topic, Value: slices.Clone(value), Offset: int64(len(records))})
 	}
-	polled, l.fetched = l.fetched[0], l.fetched[1:]
-	return polled, nil
+	return records
 }
 
-func (*backlog) Close() {}
-
-// fill passes on each batch of two shards that the fetched records make.
-func (l *backlog) fill(limits Limits, workers int, take func(*batch)) {
-	compiled, err := plan.Compile(l.table, plan.Mapping{})
-	l.must(err)
+// eventsTerm takes events from one partition to two shards. It ends after a minute.
+func eventsTerm(tb testing.TB, source *feed, key string, limits Limits, workers int) *term {
+	table := &schema.Target{Key: key, Zone: time.UTC}
+	for _, c := range dataset.Events(1, 0).Columns {
+		table.Columns = append(table.Columns, schema.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
+	}
+	compiled, err := plan.Compile(table, plan.Mapping{})
+	must(tb, err)
 	shard := deliver.Options{Shard: topology.Shard{Weight: 1}}
 	limits.FetchBytes = 128 << 20
-	p := &Pipeline{options: Options{Broker: l, Workers: workers}, progress: &progress{}}
 	t := &term{
-		pipeline: p, ledger: &ledger{entries: map[kafka.Partition]*entry{eventsPartition: {}}},
-		target: &target{Destination: &Destination{Plan: compiled, Shards: []deliver.Options{shard, shard}, Limits: limits}, shards: []*deliver.Shard{{}, {}}},
+		pipeline: &Pipeline{options: Options{Broker: source, Workers: workers}, progress: &progress{}},
+		ledger:   &ledger{entries: map[kafka.Partition]*entry{eventsPartition: {}}},
+		target:   &target{Destination: &Destination{Plan: compiled, Shards: []deliver.Options{shard, shard}, Limits: limits}, shards: []*deliver.Shard{{}, {}}},
 	}
-	p.progress.committed(t.ledger.positions(), nil)
-	working, stop := context.WithTimeout(l.Context(), time.Minute)
-	defer stop()
-	t.working, t.filling = working, working
+	t.pipeline.progress.committed(t.ledger.positions(), nil)
+	t.working, t.release = context.WithTimeout(tb.Context(), time.Minute)
+	t.filling = t.working
+	tb.Cleanup(t.release)
+	return t
+}
+
+// fill passes on each batch that the term makes of so many rows, and ends the term.
+func fill(tb testing.TB, t *term, rows int, take func(*batch)) {
 	f, err := newFiller(t)
-	l.must(err)
-	ended := make(chan error)
+	must(tb, err)
+	ended := make(chan error, 1)
 	go func() { ended <- f.run() }()
 	var end int64
 	for b := range f.sealed {
-		if r := b.ranges[eventsPartition]; r.Start != end || int(r.End-r.Start) != b.blocks.Rows() {
-			l.Errorf("after offset %d come %d rows for %+v", end, b.blocks.Rows(), r.Range)
+		if r := b.ranges[eventsPartition]; r == nil || r.Start != end || int(r.End-r.Start) != b.blocks.Rows() {
+			tb.Fatalf("after offset %d come %d rows for %+v", end, b.blocks.Rows(), r)
 		}
 		take(b)
-		if end = b.ranges[eventsPartition].End; end == int64(l.rows) {
-			stop()
+		if end = b.ranges[eventsPartition].End; end == int64(rows) {
+			t.release()
 		}
 		f.spare <- b.takeBlocks()
 	}
-	if l.must(<-ended); end != int64(l.rows) {
-		l.Errorf("the batches end at offset %d", end)
+	if must(tb, <-ended); end != int64(rows) {
+		tb.Errorf("the batches end at offset %d", end)
 	}
+}
+
+// newBacklog puts events in a single partition, compressed with LZ4. Each call of
+// fetch returns a feed that holds them all, so that no one waits for the broker.
+func newBacklog(tb testing.TB, rows int) (fetch func() *feed) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, eventsPartition.Topic))
+	must(tb, err)
+	tb.Cleanup(cluster.Close)
+	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(256<<10))
+	must(tb, err)
+	defer producer.Close()
+	must(tb, producer.ProduceSync(tb.Context(), events(rows)...).FirstErr())
+	client, err := kafka.New(kafka.Options{Brokers: cluster.ListenAddrs()})
+	must(tb, err)
+	tb.Cleanup(client.Close)
+
+	return func() *feed {
+		reader, err := client.Follow(map[kafka.Partition]kafka.Position{eventsPartition: {LeaderEpoch: -1}}, 64<<20)
+		must(tb, err)
+		defer reader.Close()
+		var all kafka.Polled
+		for !all.EndsBacklog {
+			polled, err := reader.Poll(tb.Context())
+			must(tb, err)
+			all = kafka.Polled{Runs: append(all.Runs, polled.Runs...), EndsBacklog: polled.EndsBacklog}
+		}
+		return feedOf(all)
+	}
+}
+
+func feedOf(first kafka.Polled) *feed {
+	f := &feed{polls: make(chan kafka.Polled, 1)}
+	f.polls <- first
+	return f
 }
 
 func eventIDs(block *column.Block) (ids []uint64) {
@@ -146,12 +152,28 @@ func eventIDs(block *column.Block) (ids []uint64) {
 	return ids
 }
 
+func TestDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
+	const rows = 50_000
+	term, records := eventsTerm(t, nil, byUser, Limits{MaxBytes: 64 << 20}, 1), events(rows)
+	b := &batch{Batch: intent.Batch{Shards: term.currentShards()}}
+	must(t, term.layOut(b))
+	s, err := term.newStager()
+	must(t, err)
+	allocations := testing.AllocsPerRun(3, func() {
+		b.blocks.Reset()
+		s.addAll(b, records, func(*kgo.Record, *decode.Refusal) bool { return true }, nil)
+	})
+	// Each chunk of some thousand rows takes a few.
+	if allocations > rows/200 || b.blocks.Rows() != rows {
+		t.Errorf("%v allocations for %d rows", allocations, b.blocks.Rows())
+	}
+}
+
 func TestUnpackDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
 	const rows, batchRows = 100_000, 10_000
-	l := newBacklog(t, rows, "intHash64(user_id)")
-	l.fetch()
+	term := eventsTerm(t, newBacklog(t, rows)(), byUser, Limits{MaxWait: time.Hour, MaxRows: batchRows, MaxBytes: 64 << 20}, 1)
 	var before, after runtime.MemStats
-	l.fill(Limits{MaxWait: time.Hour, MaxRows: batchRows, MaxBytes: 64 << 20}, 1, func(b *batch) {
+	fill(t, term, rows, func(b *batch) {
 		if runtime.ReadMemStats(&after); b.ranges[eventsPartition].End == rows/2 {
 			before = after
 		}
@@ -164,12 +186,11 @@ func TestUnpackDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
 
 func TestRowsKeepTheirOrderWhateverTheWorkersAndWhereverBatchesEnd(t *testing.T) {
 	const rows = 21_000
-	l := newBacklog(t, rows, "intHash64(user_id)")
+	fetch := newBacklog(t, rows)
 	for _, limits := range []Limits{{MaxRows: 700, MaxBytes: 64 << 20}, {MaxRows: rows, MaxBytes: 1 << 20}} {
 		limits.MaxWait = 50 * time.Millisecond
 		var shards [2][]uint64
-		l.fetch()
-		l.fill(limits, 5, func(b *batch) {
+		fill(t, eventsTerm(t, fetch(), byUser, limits, 5), rows, func(b *batch) {
 			if b.blocks.Rows() > limits.MaxRows {
 				t.Errorf("%d rows under %+v", b.blocks.Rows(), limits)
 			}
@@ -186,9 +207,9 @@ func TestRowsKeepTheirOrderWhateverTheWorkersAndWhereverBatchesEnd(t *testing.T)
 
 // Chunks are routed ahead of their batch, whose time a replay will go by.
 func TestRowsAreRoutedByTheTimeOfTheirOwnBatch(t *testing.T) {
-	l := newBacklog(t, 12_000, "toUnixTimestamp64Milli(now64(3))")
-	l.fetch()
-	l.fill(Limits{MaxWait: time.Hour, MaxRows: 400, MaxBytes: 64 << 20}, 5, func(b *batch) {
+	const rows = 12_000
+	term := eventsTerm(t, newBacklog(t, rows)(), byClock, Limits{MaxWait: time.Hour, MaxRows: 400, MaxBytes: 64 << 20}, 5)
+	fill(t, term, rows, func(b *batch) {
 		if got := b.block(int(b.Time.UnixMilli() % 2)).Rows(); got != b.blocks.Rows() {
 			t.Errorf("%d of %d rows are on the shard of %s", got, b.blocks.Rows(), b.Time)
 		}
@@ -196,16 +217,70 @@ func TestRowsAreRoutedByTheTimeOfTheirOwnBatch(t *testing.T) {
 	})
 }
 
+func TestAWaitShorterThanTheRoutingOfAChunkStillFillsBatches(t *testing.T) {
+	const rows = 5000
+	source := feedOf(kafka.Polled{Runs: []kafka.Run{events(rows)}})
+	fill(t, eventsTerm(t, source, byClock, Limits{MaxWait: time.Microsecond, MaxRows: rows, MaxBytes: 64 << 20}, 1), rows, func(*batch) {})
+}
+
+func TestOnlyTheLastRecordsOfALongBacklogAreSparedTheWait(t *testing.T) {
+	const maxWait = 10 * time.Second
+	records := events(3)
+	for name, c := range map[string]struct {
+		// Each poll brings one record. The second ends the backlog.
+		polled, sealed []time.Duration
+	}{
+		"a long backlog":  {[]time.Duration{0, 12, 13}, []time.Duration{10, 12, 23}},
+		"a short backlog": {[]time.Duration{0, 1, 13}, []time.Duration{10, 23}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			source, began := &feed{polls: make(chan kafka.Polled, len(records))}, time.Now()
+			for i, seconds := range c.polled {
+				time.AfterFunc(seconds*time.Second, func() { source.polls <- kafka.Polled{Runs: []kafka.Run{records[i : i+1]}, EndsBacklog: i == 1} })
+			}
+			var sealed []time.Duration
+			term := eventsTerm(t, source, byUser, Limits{MaxWait: maxWait, MaxRows: 100, MaxBytes: 64 << 20}, 2)
+			if fill(t, term, len(records), func(*batch) { sealed = append(sealed, time.Since(began)/time.Second) }); !slices.Equal(sealed, c.sealed) {
+				t.Errorf("%s: batches after %d seconds, not %d", name, sealed, c.sealed)
+			}
+		})
+	}
+}
+
+// answeringBroker has nothing to complain of.
+type answeringBroker struct{ Broker }
+
+func (answeringBroker) Topics(context.Context, []string) (map[string]kafka.Topic, error) {
+	return map[string]kafka.Topic{}, nil
+}
+
+func (answeringBroker) Bounds(context.Context, []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error) {
+	return map[kafka.Partition]kafka.Bounds{}, nil
+}
+
+func TestAStalledReaderIsReportedThoughTheBrokersAnswerAllElse(t *testing.T) {
+	source := &feed{Broker: answeringBroker{}, stall: errors.New("no fetch is answered")}
+	term := eventsTerm(t, source, byUser, Limits{}, 1)
+	term.lease = &lease{}
+	d, err := term.startDecoders(nil, layout{})
+	must(t, err)
+	if err := term.look(t.Context()); !errors.Is(err, source.stall) {
+		t.Errorf("while reading: %v", err)
+	}
+	must(t, d.close())
+	must(t, term.look(t.Context()))
+}
+
 // BenchmarkOnePartition is all that happens between a fetch and an insert. Compare -cpu 1,2.
 func BenchmarkOnePartition(b *testing.B) {
 	const rows = 1_000_000
-	l := newBacklog(b, rows, "intHash64(user_id)")
+	fetch := newBacklog(b, rows)
 	for b.Loop() {
 		b.StopTimer()
-		l.fetch()
+		term := eventsTerm(b, fetch(), byUser, Limits{MaxWait: time.Hour, MaxRows: rows / 50, MaxBytes: 64 << 20}, runtime.GOMAXPROCS(0))
 		runtime.GC()
 		b.StartTimer()
-		l.fill(Limits{MaxWait: time.Hour, MaxRows: rows / 50, MaxBytes: 64 << 20}, runtime.GOMAXPROCS(0), func(*batch) {})
+		fill(b, term, rows, func(*batch) {})
 	}
 	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }

@@ -94,6 +94,11 @@ type Pipeline struct {
 	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema.
 	termWaiter, brokerWaiter, letterWaiter, schemaWaiter *retry.Waiter
 
+	// reader is the term's, while it has one.
+	reader atomic.Pointer[kafka.Reader]
+	// refused keeps a steady flow of dead letters from filling the log.
+	refused retry.Tally
+
 	// sifting is true while rejected rows are being looked for.
 	sifting atomic.Bool
 

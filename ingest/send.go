@@ -105,7 +105,9 @@ func (t *term) sendLetters(ctx context.Context, letters []*kgo.Record) error {
 		if err != nil {
 			return fmt.Errorf("dead letters: %w", errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic)))
 		}
-		p.log.Warn("records were refused; the dead letters say why", "count", len(letters), "topic", p.options.DeadLetterTopic)
+		if count, due := p.refused.Add(len(letters)); due {
+			p.log.Warn("records were refused; the dead letters say why", "count", count, "topic", p.options.DeadLetterTopic)
+		}
 		return nil
 	})
 }

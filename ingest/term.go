@@ -18,6 +18,8 @@ const (
 	watchInterval = 5 * time.Second
 	// calmPeriod is how long a term must last for the fault before it to count as over.
 	calmPeriod = time.Second
+	// stallPeriod is how long a partition's fetches must fail to be reported. A change of leader takes less.
+	stallPeriod = 5 * time.Second
 )
 
 // term is the pipeline's work under one lease and one destination. It starts
@@ -203,6 +205,9 @@ func (t *term) look(ctx context.Context) error {
 	bounds, err := o.Broker.Bounds(ctx, t.lease.partitions)
 	if err == nil {
 		t.pipeline.progress.measured(bounds)
+	}
+	if reader := t.pipeline.reader.Load(); reader != nil && err == nil {
+		err = (*reader).Stalled(stallPeriod)
 	}
 	return errors.Join(missingTopics(o.Topics, topics), err)
 }

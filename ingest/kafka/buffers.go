@@ -41,6 +41,17 @@ func (b *Buffers) reset() {
 	b.compressed, b.listed = 0, b.listed[:0]
 }
 
+// forgetUpTo clears what is left of an earlier, longer run. Each such record would
+// keep a broker's whole answer in memory.
+func (b *Buffers) forgetUpTo(records, listed int) {
+	if end := min(records, len(b.records.memory)); b.records.used < end {
+		clear(b.records.memory[b.records.used:end])
+	}
+	if len(b.listed) < listed {
+		clear(b.listed[len(b.listed):listed])
+	}
+}
+
 // Decompress implements kgo.Decompressor.
 func (b *Buffers) Decompress(src []byte, codec kgo.CompressionCodecType) (out []byte, err error) {
 	if b.isFull() {
@@ -66,6 +77,7 @@ func (*Buffers) PutDecompressBytes([]byte) {}
 func (b *Buffers) GetRecords(n int) []kgo.Record {
 	free := b.records.free()
 	if b.records.used += n; cap(free) < n {
+		clear(free[:cap(free)]) // forgetUpTo takes them for used
 		return make([]kgo.Record, n)
 	}
 	return free[:n:n]

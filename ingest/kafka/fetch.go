@@ -101,13 +101,24 @@ func addToFetch(request *kmsg.FetchRequest, p Partition, topicID [16]byte, offse
 	topic.Partitions = append(topic.Partitions, partition)
 }
 
+// fetchByName is for topics without ids, as under an inter.broker.protocol.version
+// before 2.8. Such brokers still offer the versions that know topics by id alone.
+type fetchByName struct{ *kmsg.FetchRequest }
+
+func (fetchByName) MaxVersion() int16 { return 12 }
+
 // sendFetch returns no partitions if the client is over a quota; franz-go delays the next request.
 func sendFetch(ctx context.Context, broker *kgo.Broker, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
-	response, err := request.RequestWith(ctx, broker)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
+	var sent kmsg.Request = request
+	if slices.ContainsFunc(request.Topics, func(topic kmsg.FetchRequestTopic) bool { return topic.TopicID == [16]byte{} }) {
+		sent = fetchByName{request}
 	}
+	answer, err := broker.Request(ctx, sent)
 	if err != nil {
+		return nil, err
+	}
+	response := answer.(*kmsg.FetchResponse)
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		return nil, err
 	}
 	if len(response.Topics) == 0 && response.ThrottleMillis == 0 {

@@ -92,7 +92,7 @@ func newAborts(transactions []kmsg.FetchResponseTopicPartitionAbortedTransaction
 }
 
 // covers must see every batch in order. A producer has one transaction open at a
-// time, so its next marker ends the aborted one.
+// time, so its next marker ends the aborted one, however often that is listed.
 func (a aborts) covers(batch recordBatch) bool {
 	if batch.attributes()&transactionalBit == 0 {
 		return false
@@ -102,7 +102,7 @@ func (a aborts) covers(batch recordBatch) bool {
 		return false
 	}
 	if batch.attributes()&controlBit != 0 {
-		a[batch.producer()] = firsts[1:]
+		a[batch.producer()] = slices.DeleteFunc(firsts, func(first int64) bool { return first < batch.end() })
 		return false
 	}
 	return true

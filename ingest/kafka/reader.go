@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,11 +30,13 @@ const (
 	noBroker = -1
 )
 
-// Reader follows partitions. It is for one goroutine.
+// Reader follows partitions. It is for one goroutine, but for Stalled.
 type Reader interface {
 	// Poll waits for committed records and transaction markers, in order within
 	// each partition. After an error the reader is of no further use.
 	Poll(ctx context.Context) (Polled, error)
+	// Stalled returns a fault that Poll has been waiting out for at least so long, or nil.
+	Stalled(least time.Duration) error
 	Close()
 }
 
@@ -58,6 +61,8 @@ type reader struct {
 	cursors []*cursor
 	brokers map[int32]*brokerState
 	behind  int // cursors that have yet to reach their end
+	// longestStall is nil while no cursor has one.
+	longestStall atomic.Pointer[stall]
 
 	lookUpTimer *time.Timer
 	lookingUp   bool
@@ -82,6 +87,8 @@ type cursor struct {
 	// epoch is the leader's, and checkedEpoch the last under which Position was found in the log.
 	epoch, checkedEpoch int32
 	fetching, caughtUp  bool
+	// stall is nil once a broker has answered for the partition without an error.
+	stall *stall
 }
 
 type brokerState struct{ fetching, drained bool }
@@ -123,6 +130,7 @@ func (r *reader) Poll(ctx context.Context) (Polled, error) {
 			if err != nil {
 				return Polled{}, err
 			}
+			r.publishStall()
 			r.fetchAll()
 			if len(polled.Runs) > 0 || polled.EndsBacklog {
 				return polled, nil
@@ -151,14 +159,22 @@ func (r *reader) lookUp() {
 	r.ask(func() func() (Polled, error) {
 		metadata, err := metadataRequest(TopicNames(partitions)).RequestWith(r.open, r.fetches)
 		return func() (Polled, error) {
-			if err == nil {
-				err = r.adoptLeaders(metadata)
-			} else if isPassing(err) {
-				err = nil
-			}
 			r.lookingUp, r.lookedUp = false, time.Now()
 			r.lookUpTimer.Reset(lookUpInterval)
-			return Polled{}, err
+			if !isPassing(err) {
+				return Polled{}, err
+			}
+			if err == nil {
+				if err := r.adoptLeaders(metadata); err != nil {
+					return Polled{}, err
+				}
+			}
+			for _, c := range r.cursors {
+				if c.broker == noBroker {
+					c.fail(cmp.Or[error](err, kerr.LeaderNotAvailable))
+				}
+			}
+			return Polled{}, nil
 		}
 	})
 }
@@ -177,8 +193,7 @@ func (r *reader) adoptLeaders(metadata *kmsg.MetadataResponse) error {
 	return nil
 }
 
-// isPassing is false for a broker's refusal that asking again will not cure. The
-// pipeline's other requests report the faults that are waited out here.
+// isPassing is false for a broker's refusal that asking again will not cure.
 func isPassing(err error) bool {
 	refusal, fromBroker := errors.AsType[*kerr.Error](err)
 	return !fromBroker || refusal.Retriable
@@ -241,7 +256,7 @@ func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
 				if c.fetching = false; err == nil {
 					c.checkedEpoch = epochs[i]
 				} else {
-					c.broker = noBroker
+					c.fail(err)
 				}
 			}
 			if _, cut := errors.AsType[*kgo.ErrDataLoss](err); cut || !isPassing(err) {
@@ -273,7 +288,7 @@ func (r *reader) advance(state *brokerState, cursors []*cursor, answers map[Part
 		err := kerr.ErrorForCode(answer.ErrorCode)
 		switch {
 		case err != nil && (isPassing(err) || c.isFollower): // only the leader knows the log's bounds
-			c.broker = noBroker
+			c.fail(err)
 			continue
 		case err == nil && answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != c.broker:
 			c.broker, c.isFollower = answer.PreferredReadReplica, true
@@ -286,7 +301,7 @@ func (r *reader) advance(state *brokerState, cursors []*cursor, answers map[Part
 		if err != nil {
 			return Polled{}, fmt.Errorf("read %s: %w", c.Partition, err)
 		}
-		if c.Offset > before {
+		if c.stall = nil; c.Offset > before {
 			served[c] = 1
 		}
 		if c.Offset < answer.LastStableOffset {

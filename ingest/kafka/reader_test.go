@@ -2,12 +2,16 @@ package kafka
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -203,8 +207,66 @@ func TestABrokerThatFailsHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 	for expect(1); failures.Load() < 3; expect(1) {
 		r.produceTo(1, 1, []byte("x"))
 	}
+	if err := reader.Stalled(firstLookUpPause); err == nil || !strings.Contains(err.Error(), "events/0 from broker 0") || reader.Stalled(time.Hour) != nil {
+		t.Errorf("the stall is told as %v, and as one of an hour: %v", err, reader.Stalled(time.Hour))
+	}
 	healed.Store(true)
-	expect(0)
+	if expect(0); reader.Stalled(0) != nil {
+		t.Errorf("still stalled: %v", reader.Stalled(0))
+	}
+}
+
+func TestARefusalThatIsWaitedOutIsToldAsAStall(t *testing.T) {
+	r := newRig(t)
+	r.cluster.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.cluster.KeepControl()
+		answer := request.ResponseKind().(*kmsg.FetchResponse)
+		answer.Topics = []kmsg.FetchResponseTopic{{TopicID: request.(*kmsg.FetchRequest).Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.CorruptMessage.Code}}}}
+		return answer, nil, true
+	})
+	for p, want := range map[Partition]error{{topic, 0}: kerr.CorruptMessage, {topic, 9}: kerr.LeaderNotAvailable} {
+		reader, err := r.client.Follow(map[Partition]Position{p: {LeaderEpoch: -1}}, testBudget)
+		r.must(err)
+		ctx, cancel := context.WithCancel(r.ctx)
+		var polling sync.WaitGroup
+		polling.Go(func() { _, _ = reader.Poll(ctx) })
+		r.Cleanup(func() { cancel(); polling.Wait(); reader.Close() })
+		r.await(want.Error(), func() bool { return errors.Is(reader.Stalled(firstLookUpPause), want) })
+	}
+}
+
+func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
+	r := newRig(t)
+	r.produce(1, 5, []byte("x"))
+	if records, _, err := r.client.Fetch(r.ctx, Partition{topic, 0}, [16]byte{}, 0, testBudget); len(records) != 5 || err != nil {
+		t.Errorf("%d records, %v", len(records), err)
+	}
+}
+
+func TestEveryCodecIsUnpackedIntoBuffersThatAreUsedAgain(t *testing.T) {
+	r := newRig(t)
+	valueAt := func(offset int64) []byte { return bytes.Repeat([]byte{byte(offset)}, 1<<(8+offset%12)) }
+	var end int64
+	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(), kgo.NoCompression()} {
+		producer, err := kgo.NewClient(kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+			kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(0))
+		r.must(err)
+		defer producer.Close()
+		for range 30 {
+			r.must(producer.ProduceSync(r.ctx, &kgo.Record{Topic: topic, Value: valueAt(end)}).FirstErr())
+			end++
+		}
+	}
+	for reader, next := r.follow(Position{LeaderEpoch: -1}), int64(0); next < end; {
+		r.poll(reader, func(records []*kgo.Record) {
+			next = r.expectRun(records, next, testBudget)
+			for _, record := range records {
+				if !bytes.Equal(record.Value, valueAt(record.Offset)) {
+					t.Errorf("offset %d has another value", record.Offset)
+				}
+			}
+		})
+	}
 }
 
 // franz-go's own consumer is the reference for which records are committed.

@@ -39,6 +39,7 @@ func (r *run) Unpack(into *Buffers) ([]*kgo.Record, bool, error) {
 
 // unpack takes from the front of the segments until the buffers are full.
 func (r *run) unpack(into *Buffers) ([]*kgo.Record, error) {
+	defer into.forgetUpTo(into.records.used, len(into.listed))
 	into.reset()
 	for len(r.segments) > 0 && !into.isFull() {
 		s := &r.segments[0]

@@ -152,6 +152,8 @@ type reader struct {
 
 func (r *reader) Close() {}
 
+func (r *reader) Stalled(time.Duration) error { return nil }
+
 func (r *reader) Poll(ctx context.Context) (polled kafka.Polled, err error) {
 	w := r.world
 	for len(polled.Runs) == 0 && err == nil {

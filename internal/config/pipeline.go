@@ -104,11 +104,13 @@ func readInitialOffset(v value) (o InitialOffset) {
 
 // ParseInstant wants a zone, as instances in several data centres must agree.
 func ParseInstant(text string) (time.Time, error) {
-	instant, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
-	if err != nil {
-		return time.Time{}, errors.New("must be a time with its zone, such as 2026-03-02T08:00:00Z or 2026-03-02T09:00:00+01:00")
+	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if instant, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+			return instant.UTC(), nil
+		}
 	}
-	return instant.UTC(), nil
+	return time.Time{}, errors.New("must be a time with its zone, such as 2026-03-02T08:00:00Z or 2026-03-02T09:00:00+01:00")
 }
 
 func parsePipelineName(text string) (string, error) {

@@ -191,6 +191,7 @@ func TestInitialOffsetFromAGroupOrATime(t *testing.T) {
 	eight := InitialOffset{Time: time.Date(2026, 3, 2, 8, 0, 0, 0, time.UTC)}
 	for text, want := range map[string]InitialOffset{
 		"{group: old}": {Group: "old"}, "{time: 2026-03-02T08:00:00Z}": eight, "{time: '2026-03-02 09:00:00+01:00'}": eight, "{time: 2026-03-02t08:00:00z}": eight,
+		"{time: 2026-03-02T09:00:00+0100}": eight, "{time: 2026-03-02T09:00:00+01}": eight,
 	} {
 		assertEqual(t, mustParse(t, minimal+"  initial_offset: "+text).Pipelines[0].InitialOffset, want)
 	}

@@ -29,10 +29,14 @@ func (d Dataset) Has(format string) bool {
 // row: a line without header or newline, a bare Avro datum, or a Protobuf message
 // called Row. A record is valid until the next. Ranges may be read concurrently.
 func (d Dataset) Range(format string, from, to int) iter.Seq[[]byte] {
-	if d.generator == nil {
+	switch {
+	case d.generator != nil:
+		return d.generator.records(from, to, format)
+	case d.published != nil:
 		return slices.Values(d.published[from:to])
+	default: // The caller has made the data set.
+		return slices.Values(slices.Collect(d.Records)[from:to])
 	}
-	return d.generator.records(from, to, format)
 }
 
 // Schema returns the text of the records' schema, or "" if the format has none.

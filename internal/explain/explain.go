@@ -210,8 +210,17 @@ func (r *run) cell(c shownColumn, row int) Cell {
 			return cell
 		}
 	}
-	if cell.values = values; !values.column.IsNull(row) {
-		cell.Value = new(values.Text(row))
-	}
+	cell.values = values
 	return cell
+}
+
+// spellValues sets each cell's Value, which only the JSON form needs.
+func (o Outcome) spellValues() {
+	for _, row := range o.Rows {
+		for i, c := range row.Columns {
+			if c.values != nil && !c.values.column.IsNull(c.row) {
+				row.Columns[i].Value = new(c.values.Text(c.row))
+			}
+		}
+	}
 }

@@ -21,6 +21,9 @@ type printer struct {
 	json  *json.Encoder
 	paint terminal.Painter
 	key   string
+	// labels start the line of each column, and are the same in every row.
+	labels []string
+	line   []byte
 
 	records, rows, refused int
 }
@@ -45,6 +48,7 @@ func (p *printer) summarize() {
 func (p *printer) print(o Outcome) error {
 	p.records++
 	if p.json != nil {
+		o.spellValues()
 		return p.json.Encode(o)
 	}
 	origin := fmt.Sprint("line ", o.Line)
@@ -93,27 +97,42 @@ func (p *printer) printRow(origin string, row Row) {
 	if row.Key != "" {
 		fmt.Fprintf(p.out, "  %s = %s\n", p.key, row.Key)
 	}
-	var nameWidth, typeWidth int
-	for _, c := range row.Columns {
-		nameWidth, typeWidth = max(nameWidth, utf8.RuneCountInString(c.Name)), max(typeWidth, min(len(c.Type), widestType))
+	if p.labels == nil {
+		p.labels = p.label(row.Columns)
 	}
-	for _, c := range row.Columns {
-		typeName := p.paint.Paint(terminal.Faint, fmt.Sprintf("%-*s", typeWidth, terminal.Safe(c.Type)))
-		fmt.Fprintf(p.out, "    %-*s  %s  %s\n", nameWidth, terminal.Safe(c.Name), typeName, terminal.Safe(c.describe()))
+	for i, c := range row.Columns {
+		p.line = c.appendDescription(p.line[:0])
+		// Flush reports a failed write.
+		_, _ = p.out.WriteString(p.labels[i])
+		_, _ = p.out.WriteString(terminal.Safe(string(p.line)))
+		_ = p.out.WriteByte('\n')
 	}
 	fmt.Fprintln(p.out)
 }
 
-func (c Cell) describe() string {
-	if c.ByServer {
-		return "takes its " + c.Default
+// label aligns the names and types of the columns.
+func (p *printer) label(cells []Cell) (labels []string) {
+	var nameWidth, typeWidth int
+	for _, c := range cells {
+		nameWidth, typeWidth = max(nameWidth, utf8.RuneCountInString(c.Name)), max(typeWidth, min(len(c.Type), widestType))
 	}
-	note := c.Default
+	for _, c := range cells {
+		typeName := p.paint.Paint(terminal.Faint, fmt.Sprintf("%-*s", typeWidth, terminal.Safe(c.Type)))
+		labels = append(labels, fmt.Sprintf("    %-*s  %s  ", nameWidth, terminal.Safe(c.Name), typeName))
+	}
+	return labels
+}
+
+func (c Cell) appendDescription(dst []byte) []byte {
+	if c.ByServer {
+		return append(append(dst, "takes its "...), c.Default...)
+	}
+	dst, note := c.values.appendLiteral(dst, c.row), c.Default
 	if c.Ephemeral {
 		note = cmp.Or(note, "EPHEMERAL") + ", not stored"
 	}
 	if note == "" {
-		return c.values.Literal(c.row)
+		return dst
 	}
-	return c.values.Literal(c.row) + "  (" + note + ")"
+	return append(dst, "  ("+note+")"...)
 }

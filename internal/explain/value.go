@@ -141,13 +141,11 @@ func (v *Values) appendElems(dst []byte, row int, separator byte) []byte {
 func appendQuoted(dst []byte, text string) []byte {
 	const special, letters = "\b\f\n\r\t\x00\\'", `bfnrt0\'`
 	dst = append(dst, '\'')
-	for _, c := range []byte(text) {
-		if i := strings.IndexByte(special, c); i >= 0 {
-			dst, c = append(dst, '\\'), letters[i]
-		}
-		dst = append(dst, c)
+	for at := strings.IndexAny(text, special); at >= 0; at = strings.IndexAny(text, special) {
+		dst = append(append(dst, text[:at]...), '\\', letters[strings.IndexByte(special, text[at])])
+		text = text[at+1:]
 	}
-	return append(dst, '\'')
+	return append(append(dst, text...), '\'')
 }
 
 // textBeyondExpressions starts from the column's JSON, whose fractions differ from the server's in their zeros.

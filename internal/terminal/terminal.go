@@ -17,7 +17,7 @@ import (
 // Safe spells out whatever a terminal would obey or hide: control characters,
 // marks that reorder text, and bytes that are not UTF-8.
 func Safe(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsGraphic(r) }) {
+	if isPrintableASCII(text) {
 		return text
 	}
 	var safe strings.Builder
@@ -32,6 +32,15 @@ func Safe(text string) string {
 		}
 	}
 	return safe.String()
+}
+
+func isPrintableASCII(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // Count writes a number with its noun: "1 row", "2,000 rows".

@@ -21,7 +21,7 @@ go_test = go test -count=1 -parallel 4 -timeout 30m
 
 need = @command -v $(1) >/dev/null || { echo 'missing prerequisite: $(1); $(2)' >&2; exit 1; }
 
-.PHONY: build test test-containers test-packages packages image demo bench chaos lint chute-lab need-go need-npm need-docker need-version
+.PHONY: build test test-containers test-packages packages image demo playground bench chaos lint chute-lab need-go need-npm need-docker need-version
 
 build: need-go
 	$(build_chute) -o bin/chute ./cmd/chute
@@ -56,6 +56,9 @@ image: need-docker need-version
 
 demo: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab demo $(LABFLAGS)
+
+playground: need-npm build chute-lab
+	bin/chute-lab playground $(LABFLAGS)
 
 bench: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab load $(LABFLAGS)

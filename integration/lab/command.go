@@ -1,6 +1,6 @@
 // Package lab is the chute-lab command: a demo, a benchmark and a chaos run that run the
 // chute binary against real servers, and believe nothing that ClickHouse has
-// not checked.
+// not checked; and a playground of such servers.
 package lab
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chute-ingest/chute/integration/lab/chaos"
+	"github.com/chute-ingest/chute/integration/lab/playground"
 	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/lab/rival"
 )
@@ -41,7 +42,7 @@ func Run(ctx context.Context, args []string, out, errOut io.Writer) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(demoCommand(), loadCommand(), commandsCommand(), chaosCommand(), rivalCommand())
+	root.AddCommand(demoCommand(), playgroundCommand(), loadCommand(), commandsCommand(), chaosCommand(), rivalCommand())
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -71,6 +72,20 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	command.Flags().IntVar(&rows, "rows", 3_000_000, "move at most this many flights")
+	return command
+}
+
+func playgroundCommand() *cobra.Command {
+	var port uint16
+	command := &cobra.Command{
+		Use:   "playground",
+		Short: "Start a broker and two shards for tables and records of your own, until Ctrl-C",
+		Args:  cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			return failed(playground.Run(c.Context(), port, c.OutOrStdout(), c.ErrOrStderr()))
+		},
+	}
+	command.Flags().Uint16Var(&port, "port", 8120, "the loopback port that takes SQL and records; 0 picks a free one")
 	return command
 }
 
@@ -193,6 +208,7 @@ func rivalCommand() *cobra.Command {
 	command.Flags().DurationVar(&target.MaxWait, "max-wait", 0, "the longest that a post fills")
 	command.Flags().StringVar(&target.Format, "format", "", "the records' format")
 	command.Flags().StringVar(&schemaFile, "schema", "", "the file of the records' schema")
+	command.Flags().IntVar(&target.Cores, "cores", 0, "the cores of a node")
 	command.Flags().IntVar(&target.PostRows, "post-rows", 0, "records in each post")
 	return command
 }

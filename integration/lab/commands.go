@@ -93,16 +93,28 @@ func (s *stage) timeCommand(ctx context.Context, c contender, input io.Reader, s
 	}
 	command := exec.CommandContext(ctx, c.binary, append(args, "--config", config)...)
 	command.Env, command.Stdin = append(os.Environ(), s.loginVariables()...), input
+	var output tail
+	command.Stdout, command.Stderr = &output, &output
 	started := time.Now()
-	output, err := command.CombinedOutput()
+	err := command.Run()
 	seconds := time.Since(started).Seconds()
-	if output = output[max(0, len(output)-2000):]; err == nil && !bytes.Contains(output, []byte(success)) {
+	if err == nil && !bytes.Contains(output, []byte(success)) {
 		err = fmt.Errorf("it does not say %q", success)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("chute %s: %w\n%s", args[0], err, output)
 	}
 	return seconds, nil
+}
+
+// tail keeps the end of an output. Keeping all of explain's would cost as much as writing it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const kept = 2000
+	*t = append(*t, p[max(len(p)-kept, 0):]...)
+	*t = (*t)[max(len(*t)-kept, 0):]
+	return len(p), nil
 }
 
 // timeStart goes from the start of the process until a row can be seen.

@@ -153,7 +153,7 @@ func (c contender) startRival(s *stage, mode string) (program, error) {
 	hasDefaults := slices.ContainsFunc(s.data.Columns, func(column dataset.Column) bool { return column.Default != "" })
 	args := []string{
 		"rival", c.kind, "--brokers", strings.Join(s.venue.Brokers, ","), "--rows", strconv.Itoa(s.data.Rows * s.laps),
-		"--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.workload.postRows),
+		"--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.workload.postRows), "--cores", strconv.Itoa(s.venue.Cores),
 		"--defaults=" + strconv.FormatBool(hasDefaults), "--quorum=" + strconv.FormatBool(s.needsQuorum()),
 	}
 	if mode != report.Drain {

@@ -28,11 +28,7 @@ type engine struct {
 
 func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
 	e := &engine{stage: s, node: s.venue.Shards[0][0]}
-	var cores int
-	if err := e.node.Scan(ctx, "SELECT getSetting('max_threads')", &cores); err != nil {
-		return nil, err
-	}
-	settings := engineSettings(s, mode, cores)
+	settings := engineSettings(s, mode)
 	columns, values := engineColumns(s.data)
 	var tables, views []string
 	for i, topic := range s.topics {
@@ -48,9 +44,9 @@ func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
 // engineSettings keeps every core busy with full blocks, and switches off what
 // the forwarder does in parsing. A Kafka table holds no settings for the INSERT,
 // quorum among them: those come from the server's default profile.
-func engineSettings(s *stage, mode string, cores int) string {
+func engineSettings(s *stage, mode string) string {
 	settings := []string{
-		fmt.Sprint("kafka_num_consumers = ", max(min(cores/len(s.topics), s.workload.partitions), 1)),
+		fmt.Sprint("kafka_num_consumers = ", max(min(s.venue.Cores/len(s.topics), s.workload.partitions), 1)),
 		"kafka_thread_per_consumer = 1", "kafka_consumer_reschedule_ms = 10",
 		// Ten empty polls end a block, so the last one waits as long as chute's.
 		fmt.Sprint("kafka_poll_timeout_ms = ", maxWait.Milliseconds()/10),

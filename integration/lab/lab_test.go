@@ -95,7 +95,7 @@ func TestEveryWorkloadAndFormatGivesTheReferenceRows(t *testing.T) {
 func TestAFixedRateGivesLatencies(t *testing.T) {
 	useChute(t, shared.Binary(t))
 	command(t, "load --mode rate --rate 4000 --duration 1s --distinct-rows 2000 --rounds 1 --contenders chute,forwarder", 0,
-		`p50 +p99`, `chute .* \d+ ms +\d+ ms +25 ms`, `forwarder .* \d+ ms +\d+ ms +25 ms`)
+		`rows/s sent .* p50 +p99`, `chute .* \d+ ms +\d+ ms +25 ms`, `forwarder .* \d+ ms +\d+ ms +25 ms`)
 }
 
 func TestCommandsAreTimed(t *testing.T) {
@@ -127,12 +127,14 @@ func TestAWrongRunGetsNoFigure(t *testing.T) {
 }
 
 func TestTooManyAllocationsOrGrowthFail(t *testing.T) {
-	b := benchmark{maxAllocations: 0.5, heats: []report.Heat{{Workload: "events", Format: "json", Results: []report.Result{
+	b := benchmark{maxAllocations: 0.5, heats: []report.Heat{{Workload: "events", Format: "json", Mode: report.Drain, Results: []report.Result{
 		{Contender: "lean", Summary: report.Run{Allocations: 0.5, Seconds: 1e6, Trends: []report.Trend{{Name: "heap"}}}},
 		{Contender: "wasteful", Summary: report.Run{Allocations: 1}},
 		{Contender: "leaky", Summary: report.Run{Trends: []report.Trend{{Name: "heap", First: 1, Last: 9, Grows: true}}}},
+		{Contender: "silent", Kind: report.Chute},
 	}}}}
-	const want = "wasteful on events as json: 1.000 allocations a row, and --max-allocations is 0.5\nleaky on events as json: heap grew from 1 to 9"
+	const want = "wasteful on events as json: 1.000 allocations a row, and --max-allocations is 0.5\nleaky on events as json: heap grew from 1 to 9\n" +
+		"silent on events as json: its /metrics has no go_memstats_mallocs_total, so --max-allocations cannot be checked"
 	if err := b.faults(); err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}

@@ -96,6 +96,10 @@ func (b *benchmark) faults() error {
 			if b.maxAllocations > 0 && r.Summary.Allocations > b.maxAllocations {
 				fault("%.3f allocations a row, and --max-allocations is %g", r.Summary.Allocations, b.maxAllocations)
 			}
+			// A metric that is missing reads as zero, which would pass any limit.
+			if b.maxAllocations > 0 && r.Summary.Allocations == 0 && r.Kind == report.Chute && h.Mode == report.Drain && r.Error == "" {
+				fault("its /metrics has no %s, so --max-allocations cannot be checked", allocationsMetric)
+			}
 			for _, t := range r.Summary.Trends {
 				if t.Grows {
 					fault("%s grew from %.0f to %.0f", t.Name, t.First, t.Last)

@@ -2,17 +2,17 @@ package lab
 
 import (
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/chute-ingest/chute/internal/terminal"
 )
 
 // newBar shows a share between 0 and 1, and only on a terminal.
 func newBar(out io.Writer, label string) (set func(done float64), remove func()) {
 	const steps = 1000
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !terminal.Is(out) {
 		return func(float64) {}, func() {}
 	}
 	bar := progressbar.NewOptions(steps,

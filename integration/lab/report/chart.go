@@ -13,8 +13,8 @@ const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height=
 <title>chute against the alternatives</title>
 <style>
 .page{fill:#fff;stroke:#d0d7de} text{fill:#1f2328} .note{fill:#59636e;font-size:12px} .title{font-weight:600}
-.own{fill:#0969da} .other{fill:#8c959f} .server{fill:#d4890a}
-@media (prefers-color-scheme:dark){.page{fill:#0d1117;stroke:#3d444d} text{fill:#f0f6fc} .note{fill:#9198a1} .own{fill:#4493f8} .other{fill:#6e7681}}
+.own{fill:#0969da} .other{fill:#8c959f} .server{fill:#d4890a} .mark{stroke:#1f2328;stroke-dasharray:3 3}
+@media (prefers-color-scheme:dark){.page{fill:#0d1117;stroke:#3d444d} text{fill:#f0f6fc} .note{fill:#9198a1} .own{fill:#4493f8} .other{fill:#6e7681} .mark{stroke:#f0f6fc}}
 </style>
 <rect class="page" x="0.5" y="0.5" width="%[3]d" height="%[4]d" rx="6"/>
 `
@@ -33,21 +33,39 @@ type chart struct {
 	y int
 }
 
-// WriteChart draws the heats as one SVG image that needs no other file. Drains
-// with a ratio to the forwarder get one bar each; the first and all others are drawn in full.
+// WriteChart draws the heats as one SVG image that needs no other file. Drains with a ratio
+// to the forwarder, or into a counting sink, get one bar each; the first with a ratio and all
+// others are drawn in full.
 func WriteChart(out io.Writer, heats []Heat) error {
 	c := &chart{y: 6}
-	var ratios []Heat
-	for i, h := range heats {
-		compared := h.Mode == Drain && h.Of(Forwarder).Rate > 0 && len(h.chutes()) > 0
-		if compared {
-			ratios = append(ratios, h)
-		}
-		if i == 0 || !compared {
-			c.heat(h)
+	var compared, sunk, others []Heat
+	for _, h := range heats {
+		switch drained := h.Mode == Drain && len(h.chutes()) > 0; {
+		case drained && h.Sink:
+			sunk = append(sunk, h)
+		case drained && h.Of(Forwarder).Rate > 0:
+			compared = append(compared, h)
+		default:
+			others = append(others, h)
 		}
 	}
-	c.ratios(ratios)
+	if len(compared) > 0 {
+		c.heat(compared[0])
+	}
+	if len(compared) > 1 {
+		c.list("Rows a second against the forwarder, which is the dashed line", compared, 1, func(h Heat, own Result) (float64, string) {
+			times := own.Summary.Rate / h.Of(Forwarder).Rate
+			return times, fmt.Sprintf("%.2fx, %s at %s/s", times, own.Contender, whole(own.Summary.Rate))
+		})
+	}
+	if len(sunk) > 0 {
+		c.list("CPU a row, by shards and partitions", sunk, 0, func(_ Heat, own Result) (float64, string) {
+			return own.Summary.ClientCPU, fmt.Sprintf("%.2f µs, %s", own.Summary.ClientCPU, own.Contender)
+		})
+	}
+	for _, h := range others {
+		c.heat(h)
+	}
 	height := c.y + 10
 	_, err := fmt.Fprintf(out, chartHead+"%[5]s</svg>\n", chartWidth, height, chartWidth-1, height-1, c.String())
 	return err
@@ -109,26 +127,27 @@ func (c *chart) heat(h Heat) {
 	c.y += 12
 }
 
-func (c *chart) ratios(heats []Heat) {
-	const start, length = 260.0, 420
-	if len(heats) < 2 {
-		return
-	}
-	c.line(rowHeight, "title", "Rows a second against the forwarder")
-	highest := 1.0
+// list draws a bar for each chute of each heat, on one scale, and a line at mark unless that is zero.
+func (c *chart) list(title string, heats []Heat, mark float64, measure func(Heat, Result) (value float64, label string)) {
+	const start, length = 300.0, 360
+	c.line(rowHeight, "title", title)
+	highest, top := mark, c.y+8
 	for _, h := range heats {
 		for _, own := range h.chutes() {
-			highest = max(highest, own.Summary.Rate/h.Of(Forwarder).Rate)
+			value, _ := measure(h, own)
+			highest = max(highest, value)
 		}
 	}
-	c.line(rowHeight, "", "the forwarder")
-	c.text(c.bar(start, length/highest, "other")+6, "", "1x")
 	for _, h := range heats {
 		for _, own := range h.chutes() {
-			times := own.Summary.Rate / h.Of(Forwarder).Rate
+			value, label := measure(h, own)
 			c.line(rowHeight, "", h.title())
-			c.text(c.bar(start, times*length/highest, "own")+6, "", fmt.Sprintf("%.2fx, %s at %s/s", times, own.Contender, whole(own.Summary.Rate)))
+			c.bar(start, ratio(value, highest)*length, "own")
+			c.text(start+ratio(max(value, mark), highest)*length+6, "", label)
 		}
+	}
+	if mark > 0 {
+		fmt.Fprintf(c, "<path d=\"M%.1f %dV%d\" class=\"mark\"/>\n", start+mark/highest*length, top, c.y+8)
 	}
 	c.y += 12
 }

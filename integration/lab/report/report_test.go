@@ -24,7 +24,7 @@ func heats() []Heat {
 		Run{Rate: 1000, ClientCPU: 3, ServerCPU: 1, PeakMemory: 300 << 20},
 		Run{Rate: 500, ClientCPU: 2, ServerCPU: 1, PeakMemory: 200 << 20})
 	return []Heat{
-		{Workload: Reference, Format: "json", Mode: Drain, Key: "a < b", Results: []Result{
+		{Workload: Reference, Format: "json", Mode: Drain, Key: "a < b", MemoryMiB: 512, Compression: "lz4", Results: []Result{
 			own, forwarder, result(KafkaEngine, Run{Rate: 100}), result(FetchOnly, Run{Rate: 2000, ClientCPU: 2}),
 		}},
 		{Workload: "wide", Format: "csv", Mode: Drain, Results: []Result{result(Chute, Run{Rate: 280, PeakMemory: 400 << 20}), forwarder}},
@@ -45,6 +45,7 @@ func TestTablesQuoteMediansAndJudgeTheirRatios(t *testing.T) {
 	}
 	got := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
+		"key a < b, chute's memory_limit 512 MiB, chute's compression lz4",
 		"chute 500 100 to 1,000 in 3 3.00 µs 1.00 µs 300 MiB",
 		"events as json chute 500 175 2.86x 5.00x 1.50x 2.00x",
 		"forwarder events as json 2.86x 2.00x or more met",
@@ -73,6 +74,16 @@ func TestAFailedContenderHasNoFigureAnywhere(t *testing.T) {
 	}
 	if err := xml.Unmarshal([]byte(chart.String()), new(struct{})); err != nil {
 		t.Errorf("the chart is no XML: %v", err)
+	}
+}
+
+func TestTheChartGivesASinkItsCPUAndNoRate(t *testing.T) {
+	var chart strings.Builder
+	if err := WriteChart(&chart, heats()[3:5]); err != nil {
+		t.Fatal(err)
+	}
+	if got := chart.String(); strings.Contains(got, "Rows a second") || !strings.Contains(got, ">3.00 µs, chute<") || !strings.Contains(got, ">4.50 µs, chute<") {
+		t.Errorf("got:\n%s", got)
 	}
 }
 

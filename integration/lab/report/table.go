@@ -82,7 +82,14 @@ func (h Heat) setting() string {
 	if h.Replicas > 1 {
 		text += fmt.Sprintf(" of %d replicas", h.Replicas)
 	}
-	return text + ", key " + h.Key
+	text += ", key " + h.Key
+	if h.MemoryMiB > 0 {
+		text += fmt.Sprintf(", chute's memory_limit %d MiB", h.MemoryMiB)
+	}
+	if h.Compression != "" {
+		text += ", chute's compression " + h.Compression
+	}
+	return text
 }
 
 // Write prints the heat's table, and what follows from it.
@@ -108,6 +115,9 @@ func (h Heat) Write(out io.Writer) error {
 		})
 	}
 	header := []string{"", "rows/s", "range of runs", "CPU a row", "ClickHouse's", "broker's", "peak memory", "parts", "allocs a row", "p50", "p99", "timed to"}
+	if h.Mode != Drain {
+		header[1] = "rows/s sent" // A contender that falls behind shows it in its latency.
+	}
 	if err := Table(out, header, rows); err != nil {
 		return err
 	}

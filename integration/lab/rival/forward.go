@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -17,7 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const forwardPosts = 2 // at a time
+// Each post that is under way holds its body in memory.
+const fewestPosts, mostPosts = 2, 8
 
 // Target is a Distributed table for each topic, and how records are posted to it.
 type Target struct {
@@ -26,10 +26,14 @@ type Target struct {
 	Tables         []string
 	Format, Schema string // as chute names the format; the schema's text
 	PostRows       int
+	Cores          int           // of a node
 	MaxWait        time.Duration // zero lets a post fill for as long as it takes
 	Defaults       bool          // records leave out columns that have a DEFAULT
 	Quorum         bool
 }
+
+// postsAtOnce gives each core of a node a post to parse.
+func (t Target) postsAtOnce() int { return min(max(t.Cores, fewestPosts), mostPosts) }
 
 // lane is the post that one topic is filling.
 type lane struct {
@@ -51,14 +55,14 @@ type forwarder struct {
 // Forward joins records and posts them to Distributed tables, so that the
 // server parses and routes them, as it does for Vector or Kafka Connect.
 func Forward(ctx context.Context, source Source, to Target) (err error) {
-	f := &forwarder{Target: to, lanes: map[string]*lane{}, spare: make(chan []byte, forwardPosts)}
+	f := &forwarder{Target: to, lanes: map[string]*lane{}, spare: make(chan []byte, to.postsAtOnce())}
 	if f.framing, err = newFraming(to.Format, to.Schema); err != nil {
 		return err
 	}
 	for i, topic := range source.Topics {
 		f.lanes[topic] = &lane{query: f.insertQuery(to.Tables[i])}
 	}
-	for range forwardPosts {
+	for range to.postsAtOnce() {
 		f.spare <- nil
 	}
 	f.posts, ctx = errgroup.WithContext(ctx)
@@ -72,11 +76,12 @@ func Forward(ctx context.Context, source Source, to Target) (err error) {
 				l.opened = time.Now()
 			}
 			l.body = f.framing.join(l.body, record.Value)
+			record.Recycle()
 			if l.rows, l.seen = l.rows+1, l.seen+1; l.rows == to.PostRows || l.seen == source.Rows {
 				f.send(ctx, l)
 			}
 		}
-	}, func() time.Time { return f.sendOverdue(ctx) })
+	}, func() time.Time { return f.sendOverdue(ctx) }, kgo.WithPools(new(buffers)))
 	return cmp.Or(f.posts.Wait(), err)
 }
 
@@ -119,7 +124,7 @@ func (f *forwarder) insertQuery(table string) string {
 		"input_format_null_as_default":             {"0"},
 		"input_format_defaults_for_omitted_fields": {strconv.FormatBool(f.Defaults)},
 		// It takes more CPU a row, which pays only if cores are left over.
-		"input_format_parallel_parsing": {strconv.FormatBool(runtime.GOMAXPROCS(0) > forwardPosts)},
+		"input_format_parallel_parsing": {strconv.FormatBool(f.Cores > f.postsAtOnce())},
 	}
 	if f.Quorum {
 		query.Set("insert_quorum", "auto")

@@ -21,8 +21,8 @@ type Source struct {
 
 // each calls use with the records as they come, until it has had all. If wake is
 // set, it is called before each poll and returns when that must end, or zero.
-func (s Source) each(ctx context.Context, use func(topic string, records []*kgo.Record), wake func() time.Time) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.Brokers...), kgo.ConsumeTopics(s.Topics...))
+func (s Source) each(ctx context.Context, use func(topic string, records []*kgo.Record), wake func() time.Time, options ...kgo.Opt) error {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(s.Brokers...), kgo.ConsumeTopics(s.Topics...))...)
 	if err != nil {
 		return err
 	}

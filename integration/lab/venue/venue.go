@@ -23,6 +23,7 @@ type Venue struct {
 	Brokers []string
 	Cluster string
 	Shards  [][]*Node // by shard and replica
+	Cores   int       // of the first node
 	Login   Login
 	// Scratch names the database, and starts the name of every topic and group.
 	Scratch     string
@@ -44,8 +45,8 @@ func (v *Venue) open(ctx context.Context, broker string, shelf *feed.Shelf) (err
 	if v.Producer, err = feed.NewProducer(v.Brokers, shelf); err != nil {
 		return err
 	}
-	version, err := v.Shards[0][0].Query(ctx, "SELECT version()")
-	if err != nil {
+	var version string
+	if err := v.Shards[0][0].Scan(ctx, "SELECT version(), getSetting('max_threads')", &version, &v.Cores); err != nil {
 		return err
 	}
 	v.Description = fmt.Sprintf("ClickHouse %s, %s", version, broker)

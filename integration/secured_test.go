@@ -180,12 +180,12 @@ func (s *scenario) expectDiscreet(chute *testcluster.Chute) {
 func TestSecuredClusters(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)
+	// It mostly waits, and must end before the flights freeze a shard.
+	var beside sync.WaitGroup
+	beside.Go(func() { t.Run("moving in", e.moveInAndAudit) })
 	t.Run("faults", e.nameTheirCause)
 	t.Run("grants on columns", e.acceptGrantsOnColumns)
-	// It has logins of its own, and mostly waits.
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	beside.Go(func() { t.Run("moving in", e.moveInAndAudit) })
+	beside.Wait()
 	t.Run("flights", e.carryTheFlights)
 }
 

@@ -24,11 +24,12 @@ func (p *printer) line(format string, args ...any) {
 
 func (p *printer) heading(question, unchecked string, ok, decided bool) {
 	verdict := p.Paint(terminal.Green, "ok")
-	if unchecked != "" {
+	switch {
+	case unchecked != "":
 		verdict = p.Paint(terminal.Yellow, "not checked") + ", since " + terminal.Safe(unchecked)
-	} else if !ok {
+	case !ok:
 		verdict = p.Paint(terminal.Red, "FAULT")
-	} else if !decided {
+	case !decided:
 		verdict = p.Paint(terminal.Yellow, "inconclusive")
 	}
 	p.WriteString("\n" + p.Paint(terminal.Bold, question) + ": " + verdict + "\n")

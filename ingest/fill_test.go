@@ -217,6 +217,19 @@ func TestRowsAreRoutedByTheTimeOfTheirOwnBatch(t *testing.T) {
 	})
 }
 
+func TestUnmatchedFieldsCountOnceWhereverBatchesEnd(t *testing.T) {
+	records := events(1000)
+	for _, r := range records {
+		r.Value = append([]byte(`{"stray":1,`), r.Value[1:]...)
+	}
+	term := eventsTerm(t, feedOf(kafka.Polled{Runs: []kafka.Run{records[:150], records[150:]}}), byUser, Limits{MaxWait: time.Hour, MaxRows: 100, MaxBytes: 64 << 20}, 2)
+	fill(t, term, len(records), func(b *batch) {
+		if b.unmatched != b.blocks.Rows() {
+			t.Errorf("%d unmatched fields in %d rows", b.unmatched, b.blocks.Rows())
+		}
+	})
+}
+
 func TestAWaitShorterThanTheRoutingOfAChunkStillFillsBatches(t *testing.T) {
 	const rows = 5000
 	source := feedOf(kafka.Polled{Runs: []kafka.Run{events(rows)}})
@@ -228,19 +241,19 @@ func TestOnlyTheLastRecordsOfALongBacklogAreSparedTheWait(t *testing.T) {
 	records := events(3)
 	for name, c := range map[string]struct {
 		// Each poll brings one record. The second ends the backlog.
-		polled, sealed []time.Duration
+		polled, sealed []int
 	}{
-		"a long backlog":  {[]time.Duration{0, 12, 13}, []time.Duration{10, 12, 23}},
-		"a short backlog": {[]time.Duration{0, 1, 13}, []time.Duration{10, 23}},
+		"a long backlog":  {[]int{0, 12, 13}, []int{10, 12, 23}},
+		"a short backlog": {[]int{0, 1, 13}, []int{10, 23}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			source, began := &feed{polls: make(chan kafka.Polled, len(records))}, time.Now()
 			for i, seconds := range c.polled {
-				time.AfterFunc(seconds*time.Second, func() { source.polls <- kafka.Polled{Runs: []kafka.Run{records[i : i+1]}, EndsBacklog: i == 1} })
+				time.AfterFunc(time.Duration(seconds)*time.Second, func() { source.polls <- kafka.Polled{Runs: []kafka.Run{records[i : i+1]}, EndsBacklog: i == 1} })
 			}
-			var sealed []time.Duration
+			var sealed []int
 			term := eventsTerm(t, source, byUser, Limits{MaxWait: maxWait, MaxRows: 100, MaxBytes: 64 << 20}, 2)
-			if fill(t, term, len(records), func(*batch) { sealed = append(sealed, time.Since(began)/time.Second) }); !slices.Equal(sealed, c.sealed) {
+			if fill(t, term, len(records), func(*batch) { sealed = append(sealed, int(time.Since(began).Seconds())) }); !slices.Equal(sealed, c.sealed) {
 				t.Errorf("%s: batches after %d seconds, not %d", name, sealed, c.sealed)
 			}
 		})

@@ -66,8 +66,13 @@ func (s *stager) addTo(b *batch, limit int, refuse func(*kgo.Record, *decode.Ref
 	b.records.all += taken - counts.Markers
 	b.records.filtered += counts.Filtered
 	b.records.tombstones += counts.Tombstones
-	b.unmatched += s.Unmatched()
 	b.blocks.Append(&s.chunk)
+	unmatched := s.Unmatched()
+	if unmatched > 0 && taken < len(records) { // the rest will be counted when it is staged again
+		s.Decode(records[:taken])
+		unmatched = s.Unmatched()
+	}
+	b.unmatched += unmatched
 	return taken
 }
 

@@ -54,7 +54,7 @@ func (c *Client) fetchFromLeader(ctx context.Context, p Partition, topicID [16]b
 	}
 	request := newFetchRequest(1 << 20)
 	addToFetch(request, p, topicID, offset, -1)
-	answers, err := sendFetch(ctx, c.requests.Broker(int(leader.broker)), request)
+	answers, err := sendFetch(ctx, redialling{c.requests.Broker(int(leader.broker))}, request)
 	switch {
 	case err != nil:
 		return nil, err
@@ -62,6 +62,13 @@ func (c *Client) fetchFromLeader(ctx context.Context, p Partition, topicID [16]b
 		return &kmsg.FetchResponseTopicPartition{}, nil
 	}
 	return answers[p], kerr.ErrorForCode(answers[p].ErrorCode)
+}
+
+// redialling asks again when a connection ends, as it does once its login has expired.
+type redialling struct{ broker *kgo.Broker }
+
+func (r redialling) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	return r.broker.RetriableRequest(ctx, request)
 }
 
 type leader struct {
@@ -108,7 +115,7 @@ type fetchByName struct{ *kmsg.FetchRequest }
 func (fetchByName) MaxVersion() int16 { return 12 }
 
 // sendFetch returns no partitions if the client is over a quota; franz-go delays the next request.
-func sendFetch(ctx context.Context, broker *kgo.Broker, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
+func sendFetch(ctx context.Context, broker kmsg.Requestor, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
 	var sent kmsg.Request = request
 	if slices.ContainsFunc(request.Topics, func(topic kmsg.FetchRequestTopic) bool { return topic.TopicID == [16]byte{} }) {
 		sent = fetchByName{request}

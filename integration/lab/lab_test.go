@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -50,11 +51,15 @@ func command(t *testing.T, line string, status int, patterns ...string) string {
 }
 
 // needEngine skips the test where no node can start: Run gives only a status.
-func needEngine(t *testing.T) {
-	cluster, err := testcluster.Start(t.Context(), testcluster.Options{})
-	testcluster.Check(t, err)
-	cluster.Close()
-}
+func needEngine(t *testing.T) { testcluster.Check(t, tryEngine()) }
+
+var tryEngine = sync.OnceValue(func() error {
+	cluster, err := testcluster.Start(context.Background(), testcluster.Options{})
+	if err == nil {
+		cluster.Close()
+	}
+	return err
+})
 
 // useChute also keeps the logs of failed runs out of the system's folder.
 func useChute(t *testing.T, binary string) {

@@ -20,7 +20,7 @@ func startPlayground(t *testing.T) (guide string) {
 	output, out := io.Pipe()
 	status := make(chan int, 1)
 	go func() {
-		defer out.Close()
+		defer out.CloseWithError(io.EOF)
 		status <- Run(ctx, []string{"playground", "--port", "0"}, out, out)
 	}()
 	t.Cleanup(func() {

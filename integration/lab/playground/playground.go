@@ -45,13 +45,15 @@ curl %[1]s/ddl -d 'CREATE TABLE events_local (user_id UInt64, page String)
 curl %[1]s/ddl -d 'CREATE TABLE events AS events_local
   ENGINE = Distributed(main, default, events_local, intHash64(user_id))'
 
-Send records, one a line (or --data-binary @FILE), and run chute:
+Send records, one a line (or --data-binary @FILE), and run chute. If your topic or
+your table has another name than events, change it in the configuration:
 
 curl %[1]s/topics/events --data-binary '{"user_id": 7, "page": "/home"}'
-curl -so playground.yaml %[1]s/chute.yaml
-bin/chute run --config playground.yaml &
+curl -so bin/playground.yaml %[1]s/chute.yaml
+bin/chute check --config bin/playground.yaml
+bin/chute run --config bin/playground.yaml
 
-A batch is written after some seconds. /sql asks the first node:
+A batch is written after 5 seconds. In a third terminal, /sql asks the first node:
 
 curl %[1]s/sql -d 'SELECT _shard_num, * FROM events'
 
@@ -75,7 +77,7 @@ func Run(ctx context.Context, port uint16, out, progress io.Writer) error {
 		return err
 	}
 	server := &http.Server{Handler: front{cluster}.handler(), ReadHeaderTimeout: time.Minute}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	fmt.Fprintf(out, guide, listener.Addr(), cluster.Broker.Address(), strings.Join(cluster.Addresses(), " and "))
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -184,16 +184,16 @@ func (c *catalog) windowDefaults(ctx context.Context, replicated bool) (map[stri
 	return defaults, err
 }
 
-// zone returns the server's own time zone, whatever the user's session_timezone.
-func (c *catalog) zone(ctx context.Context) (string, error) {
-	rows, err := c.Select(ctx, "SELECT serverTimezone()")
+// server returns its own time zone, whatever the user's session_timezone, and its version.
+func (c *catalog) server(ctx context.Context) (zone, version string, err error) {
+	rows, err := c.Select(ctx, "SELECT serverTimezone(), version()")
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	if len(rows) == 0 {
-		return "", errors.New("the server named no time zone")
+		return "", "", errors.New("the server named no time zone")
 	}
-	return rows[0][0], nil
+	return rows[0][0], rows[0][1], nil
 }
 
 // number reads a setting, cut down to what fits every integer and duration it feeds.

@@ -59,7 +59,7 @@ func (s shard) checkStores(atLeastOnce bool) error {
 				s.Number, ours, first.address, theirs, n.address)
 		}
 		for _, st := range n.stores {
-			if err := st.check(n.address, atLeastOnce); err != nil {
+			if err := st.check(n.address, n.version, atLeastOnce); err != nil {
 				return err
 			}
 		}

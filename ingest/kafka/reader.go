@@ -64,6 +64,9 @@ type reader struct {
 	// longestStall is nil while no cursor has one.
 	longestStall atomic.Pointer[stall]
 
+	// followerFailed is when one last did. The leaders would go on naming it, so for a while they are not told the rack.
+	followerFailed time.Time
+
 	lookUpTimer *time.Timer
 	lookingUp   bool
 	lookedUp    time.Time
@@ -171,7 +174,7 @@ func (r *reader) lookUp() {
 			}
 			for _, c := range r.cursors {
 				if c.broker == noBroker {
-					c.fail(cmp.Or[error](err, kerr.LeaderNotAvailable))
+					r.fail(c, cmp.Or[error](err, kerr.LeaderNotAvailable))
 				}
 			}
 			return Polled{}, nil
@@ -230,7 +233,9 @@ func (r *reader) fetchAll() {
 
 func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
 	state, request := r.brokers[broker], newFetchRequest(size)
-	request.Rack = r.options.Rack
+	if time.Since(r.followerFailed) > lookUpInterval {
+		request.Rack = r.options.Rack
+	}
 	unchecked, epochs := map[Partition]Position{}, make([]int32, len(cursors))
 	for i, c := range cursors {
 		addToFetch(request, c.Partition, c.topicID, c.Offset, c.epoch)
@@ -256,7 +261,7 @@ func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
 				if c.fetching = false; err == nil {
 					c.checkedEpoch = epochs[i]
 				} else {
-					c.fail(err)
+					r.fail(c, err)
 				}
 			}
 			if _, cut := errors.AsType[*kgo.ErrDataLoss](err); cut || !isPassing(err) {
@@ -288,7 +293,7 @@ func (r *reader) advance(state *brokerState, cursors []*cursor, answers map[Part
 		err := kerr.ErrorForCode(answer.ErrorCode)
 		switch {
 		case err != nil && (isPassing(err) || c.isFollower): // only the leader knows the log's bounds
-			c.fail(err)
+			r.fail(c, err)
 			continue
 		case err == nil && answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != c.broker:
 			c.broker, c.isFollower = answer.PreferredReadReplica, true

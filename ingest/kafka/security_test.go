@@ -161,7 +161,7 @@ func TestAReaderUsesAFollowerInItsRackAndAReplayTheLeader(t *testing.T) {
 		case atFollower:
 			fromFollower.Add(1)
 			return nil, nil, false
-		case request.Rack == "near" && !followerFailed.Load():
+		case request.Rack == "near":
 			answer.PreferredReadReplica = follower
 		default:
 			return nil, nil, false
@@ -187,7 +187,7 @@ func TestAReaderUsesAFollowerInItsRackAndAReplayTheLeader(t *testing.T) {
 	if readTo(held); fromFollower.Load() == 0 {
 		t.Error("the reader has stayed with the leader")
 	}
-	// A follower that lacks an offset is no gap in the log.
+	// A follower that lacks an offset is no gap in the log, although the leader still prefers it.
 	followerFailed.Store(true)
 	for range 3 {
 		r.produce(1, held, []byte("x"))

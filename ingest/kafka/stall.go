@@ -17,8 +17,11 @@ type stall struct {
 }
 
 // fail makes the cursor wait for the next look-up.
-func (c *cursor) fail(cause error) {
+func (r *reader) fail(c *cursor, cause error) {
 	since := time.Now()
+	if c.isFollower {
+		r.followerFailed, c.isFollower = since, false
+	}
 	if c.stall != nil {
 		since = c.stall.since
 	}

@@ -84,9 +84,9 @@ func (s *Source) Only(number int32) *Source {
 // offsets give the same sample. No run is empty.
 func (s *Source) Spread(ctx context.Context, n int) ([][]*kgo.Record, error) {
 	stretches := spread(s.logs, (n+RunLength-1)/RunLength)
-	runs, err := readAll(ctx, stretches, func(ctx context.Context, l log) (run []*kgo.Record, err error) {
+	runs, err := s.readAll(ctx, stretches, func(ctx context.Context, from *reader, l log) (run []*kgo.Record, err error) {
 		room := maxBytes / len(stretches)
-		err = s.read(ctx, l, func(r *kgo.Record) bool {
+		err = from.read(ctx, l, func(r *kgo.Record) bool {
 			run, room = append(run, detach(r)), room-kafka.RecordSize(r)
 			return len(run) < RunLength && room > 0
 		})
@@ -131,8 +131,8 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 			whole = whole && tails[i].start == s.logs[i].start
 		}
 		cut := make([]bool, len(tails))
-		runs, err := readAll(ctx, tails, func(ctx context.Context, l log) (run []*kgo.Record, err error) {
-			run, cut[slices.Index(tails, l)], err = s.readLast(ctx, l, maxBytes/len(tails))
+		runs, err := s.readAll(ctx, tails, func(ctx context.Context, from *reader, l log) (run []*kgo.Record, err error) {
+			run, cut[slices.Index(tails, l)], err = from.readLast(ctx, l, maxBytes/len(tails))
 			return run, err
 		})
 		records := slices.Concat(runs...)
@@ -146,8 +146,8 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 }
 
 // readLast keeps as many of the last records as there is room for.
-func (s *Source) readLast(ctx context.Context, l log, room int) (run []*kgo.Record, cut bool, err error) {
-	err = s.read(ctx, l, func(r *kgo.Record) bool {
+func (from *reader) readLast(ctx context.Context, l log, room int) (run []*kgo.Record, cut bool, err error) {
+	err = from.read(ctx, l, func(r *kgo.Record) bool {
 		for run, room = append(run, detach(r)), room-kafka.RecordSize(r); room < 0 && len(run) > 1; run = run[1:] {
 			room, run[0], cut = room+kafka.RecordSize(run[0]), nil, true
 		}
@@ -186,33 +186,50 @@ func (s *Source) Rate(ctx context.Context, now time.Time) (float64, error) {
 	return float64(records) / period.Seconds(), err
 }
 
-func readAll(ctx context.Context, logs []log, read func(context.Context, log) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
+// readAll gives each fetcher a row of neighbouring logs, which may share a fetch.
+func (s *Source) readAll(ctx context.Context, logs []log, read func(context.Context, *reader, log) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
 	runs := make([][]*kgo.Record, len(logs))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(fetchers)
-	for i, l := range logs {
+	for fetcher := range fetchers {
 		group.Go(func() (err error) {
-			if runs[i], err = read(ctx, l); errors.Is(err, kerr.OffsetOutOfRange) {
-				return nil // retention has passed by since Open
+			from := &reader{client: s.client}
+			for i := fetcher * len(logs) / fetchers; i < (fetcher+1)*len(logs)/fetchers; i++ {
+				// An offset is out of range if retention has passed by since Open.
+				if runs[i], err = read(ctx, from, logs[i]); err != nil && !errors.Is(err, kerr.OffsetOutOfRange) {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 	}
 	return runs, group.Wait()
 }
 
 func (s *Source) read(ctx context.Context, l log, take func(*kgo.Record) bool) error {
-	for l.start < l.end {
-		records, next, err := s.client.Fetch(ctx, l.Partition, l.topicID, l.start, fetchBudget)
-		if err != nil {
-			return err
+	return (&reader{client: s.client}).read(ctx, l, take)
+}
+
+// reader keeps its last fetch, as one record batch may hold many runs.
+type reader struct {
+	client  *kafka.Client
+	fetched log
+	records []*kgo.Record
+}
+
+func (from *reader) read(ctx context.Context, l log, take func(*kgo.Record) bool) error {
+	for ; l.start < l.end; l.start = from.fetched.end {
+		if last := from.fetched; l.Partition != last.Partition || l.start < last.start || l.start >= last.end {
+			records, next, err := from.client.Fetch(ctx, l.Partition, l.topicID, l.start, fetchBudget)
+			if err != nil {
+				return err
+			}
+			from.fetched, from.records = log{Partition: l.Partition, start: l.start, end: next}, records
 		}
-		for _, r := range records {
-			if r.Offset >= l.end || !take(r) {
+		for _, r := range from.records {
+			if r.Offset >= l.end || r.Offset >= l.start && !take(r) {
 				return nil
 			}
 		}
-		l.start = next
 	}
 	return nil
 }

@@ -3,10 +3,12 @@ package sample
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
@@ -74,4 +76,48 @@ func TestOnlyCommittedRecordsAreSampled(t *testing.T) {
 	newest, err := source.Newest(t.Context(), 3)
 	must(err)
 	expect(newest, committed[247:])
+}
+
+func TestRunsOfOneRecordBatchShareAFetch(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	const total = 100 * RunLength
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "topic"))
+	must(err)
+	defer cluster.Close()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ManualFlushing(), kgo.MaxBufferedRecords(total))
+	must(err)
+	defer producer.Close()
+	for range total {
+		producer.Produce(t.Context(), &kgo.Record{Topic: "topic", Value: []byte("x")}, nil)
+	}
+	must(producer.Flush(t.Context()))
+	var fetches atomic.Int64
+	cluster.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		fetches.Add(1)
+		return nil, nil, false
+	})
+
+	client, err := kafka.New(kafka.Options{Brokers: cluster.ListenAddrs()})
+	must(err)
+	defer client.Close()
+	topics, err := client.Topics(t.Context(), []string{"topic"})
+	must(err)
+	source, err := Open(t.Context(), client, topics)
+	must(err)
+	runs, err := source.Spread(t.Context(), total)
+	must(err)
+	records := slices.Concat(runs...)
+	for i, r := range records {
+		if r.Offset != int64(i) {
+			t.Fatalf("record %d has offset %d", i, r.Offset)
+		}
+	}
+	if len(records) != total || fetches.Load() > fetchers {
+		t.Errorf("%d records in %d fetches, want %d in at most %d", len(records), fetches.Load(), total, fetchers)
+	}
 }

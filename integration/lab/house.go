@@ -22,9 +22,9 @@ type house struct {
 	memoryMiB   int
 	compression string
 
-	named                  *venue.Named // nil to start servers
-	apacheKafka, forFaults bool
-	progress               io.Writer
+	named                            *venue.Named // nil to start servers
+	apacheKafka, forFaults, shielded bool
+	progress                         io.Writer
 
 	dir        string
 	venue      *venue.Venue
@@ -65,7 +65,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	if h.named != nil {
 		return h.enterNamed(ctx, w)
 	}
-	layout := venue.Layout{Shards: w.shards, Replicas: w.replicas, ApacheKafka: h.apacheKafka, ForFaults: h.forFaults}
+	layout := venue.Layout{Shards: w.shards, Replicas: w.replicas, ApacheKafka: h.apacheKafka, ForFaults: h.forFaults, Shielded: h.shielded}
 	if w.sink {
 		layout.Shards = reference().shards
 	}

@@ -37,6 +37,7 @@ type benchmark struct {
 // run goes on after a contender's failure, and stops at any other. What was
 // measured until then is still reported.
 func (b *benchmark) run(ctx context.Context) (err error) {
+	b.shielded = b.mode == report.Soak
 	if err := b.open(); err != nil {
 		return err
 	}

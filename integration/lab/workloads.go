@@ -63,6 +63,8 @@ func workloads() []workload {
 		{name: "shuffled", data: generated(dataset.Shuffled), rows: 3_000_000},
 		{name: "collections", data: generated(dataset.Collections), rows: 2_000_000},
 		{name: "defaults", data: generated(dataset.Defaults), rows: 3_000_000},
+		{name: "telemetry", data: generated(dataset.Telemetry), rows: 3_000_000, key: "cityHash64(device)"},
+		{name: "orders", data: generated(dataset.Orders), rows: 4_000_000, key: "sipHash64(customer_id)"},
 		{name: "replicated", replicas: 3, rows: 3_000_000},
 	}
 	for i, w := range all {

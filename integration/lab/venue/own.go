@@ -29,11 +29,13 @@ type Layout struct {
 	// ForFaults gives up speed for servers that outlive a killed client, and a
 	// kfake that holds the records itself and so can search them by time.
 	ForFaults bool
+	// Shielded is for servers that must also outlive a connection that chute gives up on a busy machine.
+	Shielded bool
 }
 
 // Start starts servers, which run until Close.
 func Start(ctx context.Context, l Layout) (*Venue, error) {
-	o := testcluster.Options{Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults, ServerXML: kafkaEngineXML}
+	o := testcluster.Options{Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults && !l.Shielded, ServerXML: kafkaEngineXML}
 	if l.Replicas > 1 {
 		o.Keeper = testcluster.SharedKeeper
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
@@ -22,6 +23,9 @@ type decoders struct {
 	running sync.WaitGroup
 
 	idle chan *job
+	// room is for the runs that jobs hold. One that needs more than all of it goes alone.
+	room      *semaphore.Weighted
+	roomBytes int
 	// queue is closed when the reader has failed, with readErr, or reading has ended.
 	queue   chan *job
 	readErr error
@@ -39,6 +43,8 @@ type job struct {
 	buffers *kafka.Buffers
 	// run is nil once it has been unpacked to its end.
 	run kafka.Run
+	// share is what the run has taken of the room.
+	share int64
 	// waiting are unpacked records that are in no batch yet. The first are staged, unless err is set.
 	waiting []*kgo.Record
 	err     error
@@ -56,6 +62,7 @@ func (t *term) startDecoders(from map[kafka.Partition]kafka.Position, layout lay
 	// More jobs than cores, since finished ones wait for their turn.
 	jobs := min(max(half/(unpackBytes+t.Limits.chunkBytes()), 1), 2*max(t.pipeline.options.Workers, 1))
 	d := &decoders{term: t, layout: layout, idle: make(chan *job, jobs), queue: make(chan *job, jobs), schemaTurn: make(chan struct{}, 1)}
+	d.room, d.roomBytes = semaphore.NewWeighted(int64(half)), half
 	for range jobs {
 		s, err := t.newStager()
 		if err != nil {
@@ -98,9 +105,16 @@ func (d *decoders) dispatch(reader kafka.Reader) error {
 			runs = append(runs, nil)
 		}
 		for _, run := range runs {
+			var share int64
+			if run != nil {
+				share = int64(min(run.Size(), d.roomBytes))
+			}
+			if err := d.room.Acquire(d.reading, share); err != nil {
+				return err
+			}
 			select {
 			case j := <-d.idle:
-				j.run, j.endsBacklog = run, run == nil
+				j.run, j.share, j.endsBacklog = run, share, run == nil
 				d.resume(j)
 				d.queue <- j
 			case <-d.reading.Done():
@@ -146,6 +160,8 @@ func (d *decoders) release(j *job) (last bool) {
 		d.resume(j)
 		return false
 	}
+	j.buffers.Shrink()
+	d.room.Release(j.share)
 	d.idle <- j
 	return true
 }

@@ -57,6 +57,8 @@ func (f *feed) Poll(ctx context.Context) (kafka.Polled, error) {
 
 type unpackedRun []*kgo.Record
 
+func (unpackedRun) Size() int { return 0 }
+
 func (r unpackedRun) Unpack(*kafka.Buffers) ([]*kgo.Record, bool, error) { return r, false, nil }
 
 // events returns the benchmark's records.

@@ -57,6 +57,13 @@ func TestGroupBacklogStaysWithinTheMemoryLimit(t *testing.T) {
 			b.add(2*limit, 2000, 8)
 			b.drainWithin(limit)
 		},
+		"in as many pipelines, with tiny records": func(t *testing.T, cluster *testcluster.Cluster) {
+			b := newBacklog(t, cluster, mostPipelines)
+			b.pipelinePerTopic = true
+			b.add(limit/16, 4000, 2)
+			b.add(limit/4, 0, 2)
+			b.drainWithin(limit)
+		},
 		"when the compression ratio jumps from 2 to 200": func(t *testing.T, cluster *testcluster.Cluster) {
 			b := newBacklog(t, cluster, 1)
 			b.add(limit/2, 4000, 2)

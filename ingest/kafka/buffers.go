@@ -41,6 +41,13 @@ func (b *Buffers) reset() {
 	b.compressed, b.listed = 0, b.listed[:0]
 }
 
+// Shrink lets go of the records that have outgrown the buffers. Those of the last Unpack are void afterwards.
+func (b *Buffers) Shrink() {
+	if b.records.used > len(b.records.memory) {
+		clear(b.listed)
+	}
+}
+
 // forgetUpTo clears what is left of an earlier, longer run. Each such record would
 // keep a broker's whole answer in memory.
 func (b *Buffers) forgetUpTo(records, listed int) {
@@ -100,7 +107,9 @@ func (a *arena[T]) free() []T {
 
 // reset keeps at most so many items, lest one huge batch hold memory for good.
 func (a *arena[T]) reset(most int) {
-	if a.used > len(a.memory) && len(a.memory) < most {
+	if a.used > most {
+		a.memory = nil // the next is likely as large, and would leave it unused
+	} else if a.used > len(a.memory) {
 		a.memory = make([]T, min(a.used*5/4, most))
 	}
 	a.used = 0

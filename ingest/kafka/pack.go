@@ -18,8 +18,6 @@ var errDamagedBatch = errors.New("a record batch is damaged")
 // packer cuts answers into runs. It reads only the headers of their record batches.
 type packer struct {
 	runs []*run
-	// room is what the last run may still expand by.
-	room int
 	// ratio is that of the compression in the run last unpacked, in sixteenths.
 	ratio atomic.Int64
 }
@@ -55,11 +53,11 @@ func (k *packer) add(p Partition, from int64, batch recordBatch, adjoins bool) {
 		size = size * int(max(k.ratio.Load(), 16)) / 16
 	}
 	size += batch.count() * recordOverhead
-	if len(k.runs) == 0 || size > k.room {
-		k.runs, k.room, adjoins = append(k.runs, &run{ratio: &k.ratio}), runBytes, false
+	if len(k.runs) == 0 || k.runs[len(k.runs)-1].size+size > runBytes {
+		k.runs, adjoins = append(k.runs, &run{ratio: &k.ratio}), false
 	}
-	k.room -= size
 	last := k.runs[len(k.runs)-1]
+	last.size += size
 	if adjoins {
 		s := &last.segments[len(last.segments)-1]
 		s.batches = s.batches[:len(s.batches)+len(batch)]

@@ -12,6 +12,8 @@ import (
 // Run is some record batches as a broker sent them. Runs may be unpacked at the
 // same time, each by one goroutine.
 type Run interface {
+	// Size is about how many bytes the run takes unpacked. A producer's batch is never divided, so it can be many.
+	Size() int
 	// Unpack returns the next records, which are valid until into is used again,
 	// and whether there are more.
 	Unpack(into *Buffers) (records []*kgo.Record, more bool, err error)
@@ -19,6 +21,7 @@ type Run interface {
 
 type run struct {
 	segments []segment
+	size     int
 	ratio    *atomic.Int64
 }
 
@@ -28,6 +31,8 @@ type segment struct {
 	from    int64
 	batches []byte
 }
+
+func (r *run) Size() int { return r.size }
 
 func (r *run) Unpack(into *Buffers) ([]*kgo.Record, bool, error) {
 	records, err := r.unpack(into)

@@ -169,6 +169,8 @@ func (r *reader) Poll(ctx context.Context) (polled kafka.Polled, err error) {
 
 type run []*kgo.Record
 
+func (run) Size() int { return 0 }
+
 func (r run) Unpack(*kafka.Buffers) ([]*kgo.Record, bool, error) { return r, false, nil }
 
 func (r *reader) advance() (runs []kafka.Run) {

@@ -15,14 +15,14 @@ import (
 const (
 	// outsideHeap is the program's own pages, which Go's memory limit does not count.
 	outsideHeap = 40 << 20
-	// pipelineOverhead does not shrink with the limit: connections, and a
-	// producer's record batch as it is fetched and as it is unpacked.
-	pipelineOverhead = 4 << 20
+	// pipelineOverhead does not shrink with the limit: codecs, connections, and
+	// a producer's record batch at each stage of reading.
+	pipelineOverhead = 12 << 20
 	// The rest of a pipeline's share of the heap is spent in eighths: two batches
 	// with their spare capacity take three, the copies for compression two, fetching and
 	// decoding one, sorting a half, and the rest is the collector's room.
 	shareParts     = 8
-	leastPart      = 2 << 20
+	leastPart      = 1 << 20
 	defaultMaxRows = 1 << 20
 	// Larger batches buy nothing: parts of this size are already cheap for the server.
 	largestDefaultBatch = 256 << 20

@@ -12,6 +12,10 @@ import (
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
 
+// unpackBytes is how much of a run a job holds at once, beside a last record batch.
+// Smaller buffers would not keep the memory for a producer's usual batch.
+const unpackBytes = 1 << 20
+
 // decoders turn a reader's runs into chunks of rows, many runs at once, and queue
 // them in the order in which they were read.
 type decoders struct {
@@ -57,8 +61,6 @@ type job struct {
 // startDecoders reads from the given positions, in half of Limits.FetchBytes, and decodes in the other half.
 func (t *term) startDecoders(from map[kafka.Partition]kafka.Position, layout layout) (*decoders, error) {
 	half := t.Limits.FetchBytes / 2
-	// How much of a run a job holds at once, beside a last record batch.
-	unpackBytes := min(t.Limits.chunkBytes(), 1<<20)
 	// More jobs than cores, since finished ones wait for their turn.
 	jobs := min(max(half/(unpackBytes+t.Limits.chunkBytes()), 1), 2*max(t.pipeline.options.Workers, 1))
 	d := &decoders{term: t, layout: layout, idle: make(chan *job, jobs), queue: make(chan *job, jobs), schemaTurn: make(chan struct{}, 1)}

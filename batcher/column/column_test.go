@@ -238,6 +238,19 @@ func TestAbsentRowsAtOnceEqualThoseOneByOne(t *testing.T) {
 			}
 		}
 		requireSameRows(t, atOnce, oneByOne)
+		// Gathering also relies on where each row ends.
+		gathered := newColumn(t, name)
+		for row := range atOnce.Rows() {
+			gathered.AppendRows(atOnce, []uint32{uint32(row)})
+		}
+		requireSameRows(t, gathered, oneByOne)
+		if name == "String" {
+			for row := range atOnce.Rows() {
+				if !bytes.Equal(atOnce.Raw(row), oneByOne.Raw(row)) {
+					t.Fatalf("row %d is %q", row, atOnce.Raw(row))
+				}
+			}
+		}
 	}
 	forEachLayout(t, check)
 	for _, name := range []string{"Enum16('a' = -300)", "JSON", "Dynamic", "Variant(String, UInt8)", "Tuple()"} {

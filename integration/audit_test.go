@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
+	"github.com/chute-ingest/chute/integration/testcluster/proxy"
 	"github.com/chute-ingest/chute/internal/audit"
 )
 
@@ -63,7 +64,7 @@ func TestAudit(t *testing.T) {
 	reader := testcluster.User{Name: "auditor", Grants: []string{
 		"GRANT SELECT ON granted.local", "GRANT SHOW TABLES, SHOW COLUMNS ON granted.*",
 		"GRANT SELECT ON system.clusters", "GRANT SELECT ON system.macros", "GRANT SELECT ON system.merge_tree_settings",
-	}, Settings: map[string]string{"readonly": "2"}}
+	}, Settings: map[string]string{"readonly": "1"}}
 	cluster := testcluster.New(t, testcluster.Options{Weights: []uint32{2, 0, 5}, Users: []testcluster.User{reader}})
 	for name, test := range map[string]func(*scenario){
 		"places as a Distributed table does":    auditPlaces,
@@ -74,7 +75,7 @@ func TestAudit(t *testing.T) {
 		"minds retention, TTL and merges":       auditMindsDeletions,
 		"holds each shard of a broadcast":       auditBroadcast,
 		"reads a view's target":                 auditViewTarget,
-		"needs only to read":                    auditWithLeastGrants,
+		"runs with a read-only login":           auditWithLeastGrants,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -234,32 +235,62 @@ func auditWithLeastGrants(s *scenario) {
 	s.exec("CREATE DATABASE granted", "CREATE TABLE granted.local ("+withOrigin+") ENGINE = MergeTree ORDER BY id",
 		"CREATE TABLE granted.events AS granted.local ENGINE = Distributed(main, granted, local, id)")
 	s.query("INSERT INTO granted.local SELECT number, 0, number FROM numbers(10)")
-	report := s.audit(s.config(keys{"clickhouse.user": "auditor", "pipeline.table": "granted.events"}), 1)
+	config := s.config(keys{"clickhouse.user": "auditor", "pipeline.table": "granted.events"})
+	report := s.audit(config, 1)
 	expectEqual(s.T, []int64{report.Misplaced, report.Records.Stored}, []int64{6, 10})
+	for _, command := range []string{"explain", "render"} {
+		if out := runChuteCommand(s.T, config, `{"id":1}`, command); out.status != 0 {
+			s.Errorf("%s: %+v", command, out)
+		}
+	}
+	s.expectText(runChuteCommand(s.T, config, "", "check").stdout, "readonly = 0")
 }
 
 func TestAuditWaitsForALaggingReplica(t *testing.T) {
 	t.Parallel()
-	cluster := testcluster.New(t, withKfake(testcluster.Options{Replicas: 2, Keeper: testcluster.SharedKeeper}))
-	s := newScenario(t, cluster, 1)
+	readOnly := testcluster.User{Name: "reader", Settings: map[string]string{"readonly": "1"}}
+	cluster := testcluster.New(t, withKfake(testcluster.Options{
+		Replicas: 2, Keeper: testcluster.SharedKeeper, Proxied: true, Users: []testcluster.User{readOnly},
+	}))
+	t.Run("by SYNC", func(t *testing.T) {
+		s := newScenario(t, cluster, 1)
+		auditWaitsForReader(s, "default", func() bool {
+			return cluster.Nodes[1].MustQuery(t, "SELECT count() FROM system.processes WHERE query LIKE 'SYSTEM SYNC%'") == "1"
+		})
+	})
+	t.Run("with a read-only login", func(t *testing.T) {
+		// The queue is asked for again only if the first answer has made the audit wait.
+		link, times := cluster.Nodes[1].Proxy, 0
+		asked := link.InjectOn("inserts_in_queue", proxy.None)
+		auditWaitsForReader(newScenario(t, cluster, 1), readOnly.Name, func() bool {
+			select {
+			case <-asked:
+				asked, times = link.InjectOn("inserts_in_queue", proxy.None), times+1
+			default:
+			}
+			return times > 1
+		})
+	})
+}
+
+func auditWaitsForReader(s *scenario, user string, waits func() bool) {
 	s.createTables(withOrigin, "ORDER BY id", "id")
 	s.produce(100)
 	s.commitAs(s.groupName(), 100)
-	writer, reader := cluster.Nodes[0], cluster.Nodes[1]
-	reader.MustExec(t, s.sql("SYSTEM STOP FETCHES @.local"))
-	writer.MustExec(t, s.sql("INSERT INTO @.local SELECT number, 0, number FROM numbers(100)"))
+	writer, reader := s.cluster.Nodes[0], s.cluster.Nodes[1]
+	reader.MustExec(s, s.sql("SYSTEM STOP FETCHES @.local"))
+	writer.MustExec(s, s.sql("INSERT INTO @.local SELECT number, 0, number FROM numbers(50)"))
+	writer.MustExec(s, s.sql("INSERT INTO @.local SELECT number, 0, number FROM numbers(50, 50)"))
 
 	reports := make(chan audit.Report, 1)
 	go func() {
 		defer close(reports)
-		reports <- s.audit(s.config(keys{"topology.read_write_mod": 2}), 0, "--from-offset=0")
+		reports <- s.audit(s.config(keys{"topology.read_write_mod": 2, "clickhouse.user": user}), 0, "--from-offset=0")
 	}()
-	s.await("the audit to wait for the reader", func() bool {
-		return len(reports) > 0 || t.Failed() || reader.MustQuery(t, "SELECT count() FROM system.processes WHERE query LIKE 'SYSTEM SYNC%'") == "1"
-	})
-	reader.MustExec(t, s.sql("SYSTEM START FETCHES @.local"))
+	s.await("the audit to wait for the reader", func() bool { return len(reports) > 0 || s.Failed() || waits() })
+	reader.MustExec(s, s.sql("SYSTEM START FETCHES @.local"))
 	if report, ok := <-reports; ok {
-		expectEqual(t, report.Records, audit.Counts{Stored: 100})
-		expectEqual(t, report.Shards[0].Replica, reader.Address())
+		expectEqual(s.T, report.Records, audit.Counts{Stored: 100})
+		expectEqual(s.T, report.Shards[0].Replica, reader.Address())
 	}
 }

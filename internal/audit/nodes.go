@@ -11,12 +11,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/topology"
 )
 
 const (
-	loginTimeout = 10 * time.Second
-	syncTimeout  = 30 * time.Second
+	loginTimeout      = 10 * time.Second
+	syncTimeout       = 30 * time.Second
+	fetchPollInterval = 200 * time.Millisecond
 	// nodesAtOnce bounds how many answers are in memory.
 	nodesAtOnce = 8
 )
@@ -75,7 +77,47 @@ func (n *node) prepare(ctx context.Context, toSync *table) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, syncTimeout, fmt.Errorf("it has not caught up with its peers in %v", syncTimeout))
 	defer cancel()
-	return conn.Exec(ctx, "SYSTEM SYNC REPLICA "+toSync.name.SQL()+" LIGHTWEIGHT", nil)
+	err = conn.Exec(ctx, "SYSTEM SYNC REPLICA "+toSync.name.SQL()+" LIGHTWEIGHT", nil)
+	if chconn.IsForbidden(err) {
+		return n.awaitFetches(ctx, toSync.name)
+	}
+	return err
+}
+
+// awaitFetches stands in for SYSTEM SYNC REPLICA, which no read-only login may run. The replica
+// must copy the log, as far as that goes now, into its queue, and then fetch all that is as old.
+func (n *node) awaitFetches(ctx context.Context, name chconn.Table) error {
+	conn, err := n.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// await returns a value of system.replicas once the condition holds.
+	await := func(condition, value string) (string, error) {
+		for {
+			rows, err := conn.Select(ctx, "SELECT toString("+value+") FROM system.replicas WHERE database = ? AND table = ? "+
+				"AND NOT is_readonly AND zookeeper_exception = '' AND ("+condition+")", name.Database, name.Name)
+			if len(rows) > 0 && err == nil {
+				return rows[0][0], nil
+			}
+			if err == nil {
+				err = retry.Sleep(ctx, fetchPollInterval)
+			}
+			if err != nil {
+				return "", err
+			}
+		}
+	}
+	last, err := await("1", "log_max_index")
+	if err != nil {
+		return err
+	}
+	copied, err := await("log_pointer > "+last+" OR log_max_index = 0", "toUnixTimestamp(now())")
+	if err != nil {
+		return err
+	}
+	_, err = await("inserts_in_queue = 0 OR toUnixTimestamp(inserts_oldest_time) > "+copied, "1")
+	return err
 }
 
 func (n *node) dial(ctx context.Context) (*chconn.Conn, error) {

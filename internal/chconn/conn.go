@@ -142,7 +142,8 @@ func (c *Conn) Exec(ctx context.Context, query string, settings map[string]strin
 }
 
 // Select returns the rows of a query whose every column is a String. With args,
-// each ? outside quotes takes the next one as a string literal.
+// each ? outside quotes takes the next one as a string literal. It sends no
+// setting, as a login with readonly = 1 may change none.
 func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
 	body, err := bind(query, args)
 	if err != nil {
@@ -153,7 +154,6 @@ func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]st
 		Body:     body,
 		Result:   &result,
 		OnResult: func(context.Context, proto.Block) error { return nil },
-		Settings: wireSettings(map[string]string{"low_cardinality_allow_in_native_format": "0"}, false),
 	})
 	return result, err
 }
@@ -161,13 +161,16 @@ func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]st
 type textRows [][]string
 
 func (t *textRows) DecodeResult(r *proto.Reader, version int, block proto.Block) error {
-	texts := make([]proto.ColStr, block.Columns)
-	columns := make(proto.Results, block.Columns)
-	for i := range columns {
-		columns[i].Data = &texts[i]
-	}
-	if err := columns.DecodeResult(r, version, block); err != nil {
+	var columns proto.Results
+	if err := columns.Auto().DecodeResult(r, version, block); err != nil {
 		return err
+	}
+	texts := make([]proto.ColumnOf[string], len(columns))
+	for i, column := range columns {
+		var isText bool // a LowCardinality(String) too
+		if texts[i], isText = column.Data.(proto.ColumnOf[string]); !isText {
+			return fmt.Errorf("the result's column %s is a %s, not a String", column.Name, column.Data.Type())
+		}
 	}
 	for row := range block.Rows {
 		values := make([]string, len(texts))

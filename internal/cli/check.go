@@ -83,6 +83,7 @@ func toCheck(p daemon.Pipeline) check.Pipeline {
 func withoutGuarantees(p daemon.Pipeline) daemon.Pipeline {
 	p = withoutPattern(p)
 	p.Own.Delivery, p.Own.MinCopies, p.Own.Batch.MaxBytes = config.AtLeastOnce, 0, 0
+	p.ReadsOnly = true
 	return p
 }
 

@@ -61,7 +61,7 @@ func Run(ctx context.Context, o Options) error {
 	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStatusCollector(d.status))
 	d.reloads = newReloadMetrics(d.registry)
 	for i := range cfg.Pipelines {
-		d.runners = append(d.runners, d.newRunner(Pipeline{cfg, &cfg.Pipelines[i]}))
+		d.runners = append(d.runners, d.newRunner(Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}))
 	}
 	stopAdmin, err := admin.Serve(admin.Options{
 		Listen: cfg.Admin.Listen, Pprof: cfg.Admin.Pprof, Metrics: prometheus.GathererFunc(d.gather),

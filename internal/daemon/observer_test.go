@@ -23,7 +23,7 @@ func TestWatchingAnIdlePipelineDoesNotLogInEachTime(t *testing.T) {
 	})
 	cfg := &config.Config{}
 	cfg.Kafka.Brokers = cluster.ListenAddrs()
-	r := &runner{config: Pipeline{cfg, &config.Pipeline{Group: "group", TopicsPattern: "events"}}}
+	r := &runner{config: Pipeline{Config: cfg, Own: &config.Pipeline{Group: "group", TopicsPattern: "events"}}}
 
 	const rounds = 20
 	var o observer

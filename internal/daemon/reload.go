@@ -167,7 +167,7 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 	var resolving sync.WaitGroup
 	for i := range changes {
 		c := &changes[i]
-		c.Pipeline = Pipeline{cfg, &cfg.Pipelines[i]}
+		c.Pipeline = Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
 		if at := slices.IndexFunc(d.runners, func(r *runner) bool { return r.name == c.Own.Name }); at >= 0 {
 			c.running = d.runners[at]
 		}

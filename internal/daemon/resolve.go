@@ -28,6 +28,8 @@ const verifyTimeout = 10 * time.Second
 type Pipeline struct {
 	Config *config.Config
 	Own    *config.Pipeline
+	// ReadsOnly says that no row will be written, so that a read-only login will do.
+	ReadsOnly bool
 }
 
 // Resolved is a pipeline with the topics that its pattern matches, and what the
@@ -130,7 +132,9 @@ func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, target *schem
 		if key == nil {
 			continue
 		}
-		if err := key.Verify(ctx, query); unanswered != nil {
+		if err := key.Verify(ctx, query); p.ReadsOnly && chconn.IsForbidden(unanswered) {
+			return nil // the comparison needs a setting, which readonly = 1 forbids
+		} else if unanswered != nil {
 			return err
 		} else if err != nil {
 			return refusal{err}

@@ -87,7 +87,8 @@ func (p Pipeline) withTopicsOf(ctx context.Context, broker *kafka.Client) (Pipel
 		return p, fmt.Errorf("no topic matches topics_pattern %s", own.TopicsPattern)
 	}
 	slices.Sort(own.Topics)
-	return Pipeline{p.Config, &own}, nil
+	p.Own = &own
+	return p, nil
 }
 
 func (p Pipeline) holdsDeadLetters(topic string) bool {

@@ -96,7 +96,7 @@ func (e *estate) issueClient(t *testing.T) string {
 
 func newEstate(t *testing.T) *estate {
 	e := &estate{authority: certs.NewAuthority("estate"), dir: t.TempDir()}
-	replicated := testcluster.CanReplicate()
+	replicated := testcluster.CanReplicate(testcluster.DefaultVersion())
 	const password = planted + "-clickhouse"
 	moverGrants := leastGrants(t, grantsToRun, "moved", replicated)
 	auditorGrants := slices.DeleteFunc(slices.Concat(moverGrants, leastGrants(t, grantsToAudit, "moved", replicated)),
@@ -133,7 +133,7 @@ func newEstate(t *testing.T) *estate {
 	// The cluster lists the plain ports, and each certificate holds only its node's name.
 	var hosts []keys
 	for _, node := range e.cluster.Nodes {
-		address, err := node.ServeTLS(e.authority.Server(true, node.Name()+".example"))
+		address, err := node.ServeTLS(t.Context(), e.authority, true, node.Name()+".example")
 		testcluster.Check(t, err)
 		hosts = append(hosts, keys{"match": node.Address(), "address": address, "tls_name": node.Name() + ".example"})
 	}

@@ -130,7 +130,7 @@ func TestClickHouseOverTLSWithAClusterThatListsThePlainPort(t *testing.T) {
 	cluster := testcluster.New(t, withKfake(testcluster.Options{Users: []testcluster.User{{Name: "ingest", Password: planted}}}))
 	s, node := newScenario(t, cluster, 1), cluster.Nodes[0]
 	s.createNumberedTables()
-	address, err := node.ServeTLS(certs.NewAuthority("unknown").Server(false, "other.example"))
+	address, err := node.ServeTLS(t.Context(), certs.NewAuthority("unknown"), false, "other.example")
 	s.must(err)
 	_, port, _ := net.SplitHostPort(address)
 	access := keys{"clickhouse.addresses": address, "clickhouse.user": "ingest", "clickhouse.password": planted, "clickhouse.tls.insecure_skip_verify": true, "clickhouse.tls.port": port}

@@ -72,6 +72,7 @@ func convertFlights(ctx context.Context, path string) error {
 	// A full server reads files only below user_files_path. The embedded engine
 	// reads relative to its own folder, so the query names the file in full.
 	cluster, err := testcluster.Start(ctx, testcluster.Options{
+		Version:   testcluster.Newest,
 		ServerXML: "<user_files_path>" + html.EscapeString(vega) + "/</user_files_path>",
 	})
 	if err != nil {

@@ -69,7 +69,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	if w.sink {
 		layout.Shards = reference().shards
 	}
-	if w.replicas > 1 && !testcluster.CanReplicate() {
+	if w.replicas > 1 && !testcluster.CanReplicate(testcluster.Newest) {
 		return unfitError{errors.New("replication needs CHUTE_CLICKHOUSE_SERVER to name a clickhouse-server binary")}
 	}
 	if h.venue != nil && h.layout == layout {

@@ -24,12 +24,6 @@ func inContainers() (bool, error) {
 	}
 }
 
-// CanReplicate reports whether the nodes will be full servers, as Options.Keeper needs.
-func CanReplicate() bool {
-	contained, _ := inContainers() // Start reports a wrong name.
-	return contained || os.Getenv(serverVariable) != ""
-}
-
 // program is what a server runs. The backends differ in nothing else.
 type program struct {
 	image string // empty for a process of this machine

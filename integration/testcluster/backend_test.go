@@ -12,7 +12,7 @@ func TestBackendIsChosenByName(t *testing.T) {
 	t.Setenv(serverVariable, "")
 	for name, want := range map[string]bool{"": false, "processes": false, "containers": true, "Containers\r": true} {
 		t.Setenv(backendVariable, name)
-		equal(t, "replication under "+name, CanReplicate(), want)
+		equal(t, "replication under "+name, CanReplicate(Newest), want)
 	}
 	t.Setenv(backendVariable, "docker")
 	_, err := Start(t.Context(), Options{})
@@ -36,10 +36,10 @@ func TestContainersArePlannedOnTheSitesOfProcesses(t *testing.T) {
 	describe := func(p program) string {
 		return strings.Join([]string{p.image, p.dir, strings.Join(p.env, " "), strings.Join(p.args, " ")}, "|")
 	}
-	equal(t, "node", describe(node.program), clickHouseImage+"|"+node.dir+
-		"|CLICKHOUSE_WATCHDOG_ENABLE=0 TZ=Asia/Tokyo|/usr/bin/clickhouse-server --config-file="+node.path("config.xml"))
+	equal(t, "node", describe(node.program), clickHouseImage+":"+DefaultVersion()+"|"+node.dir+
+		"|CLICKHOUSE_WATCHDOG_ENABLE=0 AWS_EC2_METADATA_DISABLED=true TZ=Asia/Tokyo|/usr/bin/clickhouse-server --config-file="+node.path("config.xml"))
 	equal(t, "keeper", describe(keeper.program), keeperImage+"|"+keeper.dir+
-		"|CLICKHOUSE_WATCHDOG_ENABLE=0|/usr/bin/clickhouse-keeper --config-file="+keeper.path("keeper.xml"))
+		"|CLICKHOUSE_WATCHDOG_ENABLE=0 AWS_EC2_METADATA_DISABLED=true|/usr/bin/clickhouse-keeper --config-file="+keeper.path("keeper.xml"))
 
 	var config struct {
 		Host       string `xml:"listen_host"`

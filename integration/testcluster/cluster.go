@@ -61,19 +61,15 @@ func (c *Cluster) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	launch, err := findLauncher(ctx, o)
-	if err != nil {
-		return err
-	}
 	c.Shards = make([][]*Node, o.Shards)
 	for shard := range o.Shards {
 		if o.Keeper == KeeperPerShard || o.Keeper == SharedKeeper && shard == 0 {
-			if err := c.addKeeper(fmt.Sprintf("zookeeper%d", shard+1)); err != nil {
+			if err := c.addKeeper(ctx, fmt.Sprintf("zookeeper%d", shard+1)); err != nil {
 				return err
 			}
 		}
 		for replica := range o.Replicas {
-			if err := c.addNode(shard, replica, launch, layouts); err != nil {
+			if err := c.addNode(ctx, shard, replica, layouts); err != nil {
 				return err
 			}
 		}

@@ -75,7 +75,7 @@ func TestLayoutsShareNodesAndCanBeRedefined(t *testing.T) {
 func TestEmbeddedNodeKeepsItsDataUntilReplaced(t *testing.T) {
 	t.Setenv(backendVariable, "")
 	t.Setenv(serverVariable, "")
-	c := New(t, Options{NoMacros: true, ServerXML: "<max_table_size_to_drop>12345</max_table_size_to_drop>"})
+	c := New(t, Options{Version: Newest, NoMacros: true, ServerXML: "<max_table_size_to_drop>12345</max_table_size_to_drop>"})
 	node, ctx := c.Nodes[0], t.Context()
 	equal(t, "macros", node.MustQuery(t, "SELECT count() FROM system.macros"), "0")
 	equal(t, "setting", node.MustQuery(t, "SELECT getServerSetting('max_table_size_to_drop')"), "12345")

@@ -15,7 +15,7 @@ import (
 
 // The images are of the same releases as the embedded engine and the broker from Maven.
 const (
-	clickHouseImage = "clickhouse/clickhouse-server:26.7.5.10"
+	clickHouseImage = "clickhouse/clickhouse-server" // the version is its tag
 	keeperImage     = "clickhouse/clickhouse-keeper:26.7.5.10"
 	kafkaImage      = "apache/kafka:" + kafkaVersion
 )

@@ -5,19 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 
 	"github.com/ebitengine/purego"
 
 	"github.com/chute-ingest/chute/integration/internal/cache"
-	"github.com/chute-ingest/chute/integration/internal/process"
 )
 
 const (
-	serverVariable = "CHUTE_CLICKHOUSE_SERVER"
-
 	// engineFlag makes a binary run the engine. A test binary that lacks Main
 	// rejects it by name, where an environment variable would rerun its tests.
 	engineFlag = "-engine-needs-testcluster.Main-in-TestMain"
@@ -65,58 +61,7 @@ func runEngine(library string, args []string) error {
 	return errors.New("the ClickHouse engine stopped: " + errorOf(run(int32(len(args)), &argv[0])))
 }
 
-// launcher makes the program that runs a node.
-type launcher func(configFile, dataDir string) program
-
-func findLauncher(ctx context.Context, o Options) (launcher, error) {
-	contained, err := inContainers()
-	binary := os.Getenv(serverVariable)
-	switch {
-	case err != nil:
-		return nil, err
-	case contained:
-		return func(configFile, _ string) program {
-			return clickHouseProgram(clickHouseImage, "/usr/bin/clickhouse-server", configFile)
-		}, nil
-	case binary != "":
-		return serverLauncher(binary)
-	case o.Keeper != NoKeeper:
-		return nil, errNoReplication
-	default:
-		return embeddedLauncher(ctx)
-	}
-}
-
-var errNoReplication = errors.New("the embedded engine cannot replicate; set " + serverVariable + " to a clickhouse-server binary")
-
-func serverLauncher(binary string) (launcher, error) {
-	path, err := exec.LookPath(binary)
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", serverVariable, err)
-	}
-	return func(configFile, _ string) program { return clickHouseProgram("", path, configFile) }, nil
-}
-
-// clickHouseProgram runs a full server or a Keeper.
-func clickHouseProgram(image, binary, configFile string) program {
-	return program{
-		image: image,
-		args:  []string{binary, "--config-file=" + configFile},
-		// Under its watchdog the server is a grandchild, which signals would miss.
-		env: []string{"CLICKHOUSE_WATCHDOG_ENABLE=0"},
-	}
-}
-
 func embeddedLauncher(ctx context.Context) (launcher, error) {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		return nil, &process.MissingError{
-			What:   "ClickHouse for " + runtime.GOOS + "/" + runtime.GOARCH + " (the embedded engine is pinned for linux/amd64)",
-			Remedy: "set " + serverVariable + " to a clickhouse-server binary",
-		}
-	}
 	dir, err := cache.NPMPackage{
 		Name:    "@chdb/lib-linux-x64-gnu",
 		Version: "26.7.3-stable.1",

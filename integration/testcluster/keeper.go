@@ -1,22 +1,23 @@
 package testcluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"html"
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/chute-ingest/chute/integration/internal/cache"
 	"github.com/chute-ingest/chute/integration/internal/process"
 )
 
 const (
 	zooKeeperVariable = "CHUTE_ZOOKEEPER_CLASSPATH"
-	debianZooKeeper   = "/usr/share/java/zookeeper.jar"
+	zooKeeperVersion  = "3.8.4"
 
 	// keeperSessionTimeout is how long a dead replica counts as active.
 	keeperSessionTimeout = 3 * time.Second
@@ -63,7 +64,7 @@ type Keeper struct {
 	port int
 }
 
-func (c *Cluster) addKeeper(name string) error {
+func (c *Cluster) addKeeper(ctx context.Context, name string) error {
 	contained, err := inContainers()
 	if err != nil {
 		return err
@@ -81,7 +82,7 @@ func (c *Cluster) addKeeper(name string) error {
 	if contained {
 		return k.configureClickHouseKeeper()
 	}
-	return k.configureZooKeeper()
+	return k.configureZooKeeper(ctx)
 }
 
 func (k *Keeper) configureClickHouseKeeper() error {
@@ -89,27 +90,32 @@ func (k *Keeper) configureClickHouseKeeper() error {
 	if err := k.reserve(&raftPort); err != nil {
 		return err
 	}
-	k.program = clickHouseProgram(keeperImage, "/usr/bin/clickhouse-keeper", k.path("keeper.xml"))
+	k.program = clickHouseProgram(keeperImage, k.path("keeper.xml"), "/usr/bin/clickhouse-keeper")
 	k.program.dir = k.dir
 	return k.write("keeper.xml", fmt.Sprintf(keeperXML, loopback, k.port, raftPort, html.EscapeString(k.path("data"))))
 }
 
-func (k *Keeper) configureZooKeeper() error {
-	classPath, err := findZooKeeper()
-	if err != nil {
-		// Naming a server asks for replication, so this is a fault and no reason to skip.
-		return fmt.Errorf("%s is set, and replication needs ZooKeeper: %s", serverVariable, err.Error())
+func (k *Keeper) configureZooKeeper(ctx context.Context) error {
+	if err := requireJava(); err != nil {
+		return err
 	}
-	k.program = program{args: javaArgs("256m", classPath, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"), dir: k.dir}
+	classPath, err := findZooKeeper(ctx)
+	if err != nil {
+		return err
+	}
+	k.program = program{dir: k.dir, args: javaArgs("256m", classPath, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		"-Dslf4j.provider=org.slf4j.simple.SimpleServiceProvider", "-Dzookeeper.jmx.log4j.disable=true", "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")}
 	return k.write("zoo.cfg", fmt.Sprintf(zooKeeperConfig, loopback, k.port))
 }
 
-func findZooKeeper() (string, error) {
-	classPath := os.Getenv(zooKeeperVariable)
-	if _, err := os.Stat(debianZooKeeper); err != nil && classPath == "" {
-		return "", fmt.Errorf("install Debian's zookeeper package or set %s", zooKeeperVariable)
+func findZooKeeper(ctx context.Context) (classPath string, err error) {
+	if classPath = os.Getenv(zooKeeperVariable); classPath != "" {
+		return classPath, nil
 	}
-	return cmp.Or(classPath, debianZooKeeper), requireJava()
+	// ZooKeeper leaves the others to its distribution.
+	jars, err := cache.Jars(ctx, "zookeeper-"+zooKeeperVersion, "org.apache.zookeeper:zookeeper:"+zooKeeperVersion,
+		"io.dropwizard.metrics:metrics-core:4.1.12.1", "org.xerial.snappy:snappy-java:1.1.10.5", "org.slf4j:slf4j-simple:2.0.16", "org.slf4j:slf4j-api:2.0.16")
+	return filepath.Join(jars, "*"), err
 }
 
 // serving asks with the four-letter command, since the port opens before the

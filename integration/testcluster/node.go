@@ -12,23 +12,33 @@ import (
 // calls that restart one node must not overlap.
 type Node struct {
 	*server
-	Shard, Replica int          // counted from 0
+	Shard, Replica int // counted from 0
+	Version        string
 	Proxy          *proxy.Proxy // in front of the native port; nil unless Options.Proxied
 
 	cluster *Cluster
 	layouts []Layout
 	users   []User
+	tlsXML  string
 
 	nativePort, httpPort, interserverPort int
 	host                                  string // of the native port
 }
 
-func (c *Cluster) addNode(shard, replica int, launch launcher, layouts []Layout) error {
+func (c *Cluster) addNode(ctx context.Context, shard, replica int, layouts []Layout) error {
+	version := c.options.Version
+	if versions := c.options.ReplicaVersions; replica < len(versions) {
+		version = versions[replica]
+	}
+	launch, err := findLauncher(ctx, version, c.options.Keeper)
+	if err != nil {
+		return err
+	}
 	server, err := newServer(fmt.Sprintf("s%dr%d", shard+1, replica+1))
 	if err != nil {
 		return err
 	}
-	n := &Node{server: server, Shard: shard, Replica: replica, cluster: c, layouts: layouts, users: c.options.Users}
+	n := &Node{server: server, Shard: shard, Replica: replica, Version: version, cluster: c, layouts: layouts, users: c.options.Users}
 	c.Nodes = append(c.Nodes, n)
 	c.Shards[shard] = append(c.Shards[shard], n)
 

@@ -22,11 +22,26 @@ const serverXML = `<clickhouse>
   <path>%[5]s/</path>
   <users_config>users.xml</users_config>
   <timezone>%[6]s</timezone>
+  <send_crash_reports><enabled>false</enabled></send_crash_reports>
   <mlock_executable>false</mlock_executable>
   <background_schedule_pool_size>16</background_schedule_pool_size>
   <asynchronous_metrics_update_period_s>60</asynchronous_metrics_update_period_s>
 %[7]s
 </clickhouse>
+`
+
+// fullServerXML is what the embedded engine cannot do, and leaves out work that no test looks at.
+const fullServerXML = `<access_control_path>%s/</access_control_path>
+<disable_internal_dns_cache>1</disable_internal_dns_cache>
+<background_pool_size>4</background_pool_size>
+<background_merges_mutations_concurrency_ratio>8</background_merges_mutations_concurrency_ratio>
+<background_fetches_pool_size>4</background_fetches_pool_size>
+<background_common_pool_size>2</background_common_pool_size>
+<background_move_pool_size>1</background_move_pool_size>
+<background_buffer_flush_schedule_pool_size>1</background_buffer_flush_schedule_pool_size>
+<background_distributed_schedule_pool_size>2</background_distributed_schedule_pool_size>
+<global_profiler_real_time_period_ns>0</global_profiler_real_time_period_ns>
+<global_profiler_cpu_time_period_ns>0</global_profiler_cpu_time_period_ns>
 `
 
 func (n *Node) writeConfig() error {
@@ -44,7 +59,16 @@ func (n *Node) writeConfig() error {
 		fmt.Fprintf(&more, "<zookeeper><node><host>%s</host><port>%d</port></node><session_timeout_ms>%d</session_timeout_ms></zookeeper>\n",
 			loopback, keepers[n.Shard%len(keepers)].port, keeperSessionTimeout.Milliseconds())
 	}
-	more.WriteString(o.ServerXML)
+	if IsFullServer(n.Version) {
+		fmt.Fprintf(&more, fullServerXML, html.EscapeString(n.path("data/access")))
+		if len(n.cluster.Keepers) == 1 {
+			more.WriteString("<distributed_ddl><path>/clickhouse/task_queue/ddl</path></distributed_ddl>\n")
+		}
+		if o.QueryLog {
+			more.WriteString("<query_log><database>system</database><table>query_log</table></query_log>\n")
+		}
+	}
+	more.WriteString(n.tlsXML + o.ServerXML)
 
 	if err := n.write("users.xml", usersXML(n.users)); err != nil {
 		return err

@@ -12,7 +12,7 @@ const ClusterName = "main"
 // KeeperMode says which ZooKeeper servers a cluster has.
 type KeeperMode int
 
-// Any mode but NoKeeper needs full servers: see CanReplicate.
+// Any mode but NoKeeper needs servers that can replicate: see CanReplicate.
 const (
 	NoKeeper KeeperMode = iota
 	SharedKeeper
@@ -24,6 +24,10 @@ type Options struct {
 	Shards   int      // default: len(Weights), or 1
 	Replicas int      // a shard; default 1
 	Weights  []uint32 // one a shard; default all 1
+
+	Version string // of ClickHouse; default DefaultVersion()
+	// ReplicaVersions gives the first replicas of every shard versions of their own, as in a rolling upgrade.
+	ReplicaVersions []string
 
 	NoInternalReplication bool // internal_replication is true unless this is set
 	NoMacros              bool // else {shard} is "s1", "s2"... and {replica} is "s1r1", "s1r2"...
@@ -39,6 +43,7 @@ type Options struct {
 	Unshielded bool
 
 	Users     []User // beside "default", which has no password and may do anything
+	QueryLog  bool   // keeps system.query_log, on full servers
 	TimeZone  string // default UTC
 	ServerXML string // more elements for the server's configuration
 
@@ -66,6 +71,7 @@ type User struct {
 func (o Options) withDefaults() Options {
 	o.Shards = cmp.Or(o.Shards, len(o.Weights), 1)
 	o.Replicas = cmp.Or(o.Replicas, 1)
+	o.Version = cmp.Or(o.Version, DefaultVersion())
 	o.TimeZone = cmp.Or(o.TimeZone, "UTC")
 	return o
 }

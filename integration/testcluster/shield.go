@@ -17,7 +17,7 @@ const shieldHost = "127.0.1.1"
 // between queries, as happens whenever a client is killed.
 func (n *Node) raiseShield() error {
 	n.host = loopback
-	if n.cluster.options.Unshielded || runtime.GOOS != "linux" {
+	if n.cluster.options.Unshielded || IsFullServer(n.Version) || runtime.GOOS != "linux" {
 		return nil
 	}
 	n.host = shieldHost
@@ -27,21 +27,6 @@ func (n *Node) raiseShield() error {
 	}
 	n.relayFrom(listener)
 	return nil
-}
-
-// ServeTLS gives the node a native port with TLS, which the embedded engine lacks,
-// and returns its address. The cluster definitions go on listing the plain port.
-func (n *Node) ServeTLS(config *tls.Config) (string, error) {
-	var port int
-	if err := n.reserve(&port); err != nil {
-		return "", err
-	}
-	listener, err := tls.Listen("tcp", net.JoinHostPort(n.host, strconv.Itoa(port)), config)
-	if err != nil {
-		return "", err
-	}
-	n.relayFrom(listener)
-	return listener.Addr().String(), nil
 }
 
 func (n *Node) relayFrom(listener net.Listener) {

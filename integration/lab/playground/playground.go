@@ -68,7 +68,7 @@ func Run(ctx context.Context, port uint16, out, progress io.Writer) error {
 	}
 	defer listener.Close()
 	fmt.Fprintln(progress, "Starting two ClickHouse nodes and a broker (the first run downloads the ClickHouse engine)")
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Shards: 2, Broker: testcluster.BrokerOptions{Kind: testcluster.Kfake}})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Version: testcluster.Newest, Shards: 2, Broker: testcluster.BrokerOptions{Kind: testcluster.Kfake}})
 	if err != nil {
 		return err
 	}

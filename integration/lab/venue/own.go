@@ -35,7 +35,7 @@ type Layout struct {
 
 // Start starts servers, which run until Close.
 func Start(ctx context.Context, l Layout) (*Venue, error) {
-	o := testcluster.Options{Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults && !l.Shielded, ServerXML: kafkaEngineXML}
+	o := testcluster.Options{Version: testcluster.Newest, Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults && !l.Shielded, ServerXML: kafkaEngineXML}
 	if l.Replicas > 1 {
 		o.Keeper = testcluster.SharedKeeper
 	}

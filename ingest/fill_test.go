@@ -91,24 +91,34 @@ func eventsTerm(tb testing.TB, source *feed, key string, limits Limits, workers 
 	return t
 }
 
-// fill passes on each batch that the term makes of so many rows, and ends the term.
+// fill is fillRanges for records of one row each.
 func fill(tb testing.TB, t *term, rows int, take func(*batch)) {
+	fillRanges(tb, t, rows, func(b *batch) {
+		if r := b.ranges[eventsPartition]; int(r.End-r.Start) != b.blocks.Rows() {
+			tb.Fatalf("%d rows for %+v", b.blocks.Rows(), r)
+		}
+		take(b)
+	})
+}
+
+// fillRanges passes on each batch that the term makes of so many records, and ends the term.
+func fillRanges(tb testing.TB, t *term, records int, take func(*batch)) {
 	f, err := newFiller(t)
 	must(tb, err)
 	ended := make(chan error, 1)
 	go func() { ended <- f.run() }()
 	var end int64
 	for b := range f.sealed {
-		if r := b.ranges[eventsPartition]; r == nil || r.Start != end || int(r.End-r.Start) != b.blocks.Rows() {
+		if r := b.ranges[eventsPartition]; r == nil || r.Start != end {
 			tb.Fatalf("after offset %d come %d rows for %+v", end, b.blocks.Rows(), r)
 		}
 		take(b)
-		if end = b.ranges[eventsPartition].End; end == int64(rows) {
+		if end = b.ranges[eventsPartition].End; end == int64(records) {
 			t.release()
 		}
 		f.spare <- b.takeBlocks()
 	}
-	if must(tb, <-ended); end != int64(rows) {
+	if must(tb, <-ended); end != int64(records) {
 		tb.Errorf("the batches end at offset %d", end)
 	}
 }

@@ -36,7 +36,6 @@ func (d *Destination) newStager() (*stager, error) {
 // stage takes records from the front; Records says which. If given, veto may refuse one that decodes.
 func (s *stager) stage(records []*kgo.Record, now time.Time, layout layout, veto func(*kgo.Record) *decode.Refusal) {
 	s.now = now
-	s.Unmatched() // of a chunk that was not taken
 	s.Decode(records)
 	s.Route(now, layout.slots)
 	if veto != nil {
@@ -66,13 +65,8 @@ func (s *stager) addTo(b *batch, limit int, refuse func(*kgo.Record, *decode.Ref
 	b.records.all += taken - counts.Markers
 	b.records.filtered += counts.Filtered
 	b.records.tombstones += counts.Tombstones
+	b.unmatched += counts.Unmatched
 	b.blocks.Append(&s.chunk)
-	unmatched := s.Unmatched()
-	if unmatched > 0 && taken < len(records) { // the rest will be counted when it is staged again
-		s.Decode(records[:taken])
-		unmatched = s.Unmatched()
-	}
-	b.unmatched += unmatched
 	return taken
 }
 

@@ -91,16 +91,17 @@ func (p *Plan) Prepare(ctx context.Context, records []*kgo.Record) error {
 	if !ok {
 		return nil
 	}
+	var waiting [][]byte
 	for _, r := range records {
-		if r.Value == nil {
-			continue
-		}
-		if err := preparer.Prepare(ctx, r.Value); err != nil {
-			return err
+		if HasValue(r) && !preparer.IsPrepared(r.Value) {
+			waiting = append(waiting, r.Value)
 		}
 	}
-	return nil
+	return preparer.Prepare(ctx, waiting)
 }
+
+// HasValue reports whether a record is to be decoded: it is no tombstone, and no marker of a transaction.
+func HasValue(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
 
 // Decoder appends records to its staging block. It is for one goroutine.
 type Decoder struct {

@@ -38,7 +38,7 @@ func (p *Plan) Survey(records []*kgo.Record) (Survey, error) {
 	}
 	rows, absent := 0, make([]int, len(o.Columns))
 	for _, r := range records {
-		if d.Reset(); r.Value == nil || r.Attrs.IsControl() || d.Decode(r) != nil {
+		if d.Reset(); !HasValue(r) || d.Decode(r) != nil {
 			continue
 		}
 		rows += d.Rows()

@@ -32,6 +32,8 @@ type Stage struct {
 	records []*kgo.Record
 	// Record i gave the rows from firstRow[i] up to firstRow[i+1].
 	firstRow []int32
+	// unmatched[n] counts the fields of the first n records that match no column.
+	unmatched []int
 	// refusals is parallel to records.
 	refusals []*decode.Refusal
 	refused  bool
@@ -62,11 +64,12 @@ func New(p *plan.Plan) (*Stage, error) {
 }
 
 // Decode starts a new run with at least one record from the front of records;
-// Records says which. Until Route, every row is in the first shard.
+// Records says which. Where it ends depends on what the decoder remembers, so the
+// same records may give another run. Until Route, every row is in the first shard.
 func (s *Stage) Decode(records []*kgo.Record) {
 	s.decoder.Reset()
 	s.firstRow, s.refusals, s.refused = append(s.firstRow[:0], 0), s.refusals[:0], false
-	s.rowless, s.stretches = s.rowless[:0], s.stretches[:0]
+	s.rowless, s.stretches, s.unmatched = s.rowless[:0], s.stretches[:0], append(s.unmatched[:0], 0)
 	for i, r := range records {
 		if s.decoder.Size() > s.MaxBytes {
 			break
@@ -77,7 +80,7 @@ func (s *Stage) Decode(records []*kgo.Record) {
 		s.stretches[len(s.stretches)-1].To = i + 1
 		before := s.decoder.Rows()
 		var refusal *decode.Refusal
-		if hasValue(r) {
+		if decode.HasValue(r) {
 			if s.envelope != nil {
 				r = s.envelope(r)
 			}
@@ -85,6 +88,7 @@ func (s *Stage) Decode(records []*kgo.Record) {
 		}
 		rows := s.decoder.Rows()
 		s.firstRow, s.refusals = append(s.firstRow, int32(rows)), append(s.refusals, refusal)
+		s.unmatched = append(s.unmatched, s.unmatched[i]+s.decoder.Unmatched())
 		if refusal != nil {
 			s.refused = true
 		} else if rows == before {
@@ -94,8 +98,6 @@ func (s *Stage) Decode(records []*kgo.Record) {
 	s.records = records[:len(s.refusals)]
 	s.shards = append(s.shards[:0], make([]uint16, s.Block().Rows())...)
 }
-
-func hasValue(r *kgo.Record) bool { return r.Value != nil && !r.Attrs.IsControl() }
 
 // Route drops the rows that the filter does not keep, and places the others by
 // the key, unless slots is zero. It refuses the records for which either has no
@@ -133,14 +135,17 @@ func (s *Stage) refuseRow(row int, cause string) {
 	s.Refuse(next-1, &decode.Refusal{Cause: cause})
 }
 
-// Counts sorts records that are not refused and leave no row to store.
+// Counts sums up what leaves nothing to store, and is not refused.
 type Counts struct {
-	// Filtered are sound, and hold no row or none that the filter keeps.
+	// Filtered records are sound, and hold no row or none that the filter keeps.
 	Filtered, Tombstones, Markers int
+	// Unmatched counts the fields that no column reads.
+	Unmatched int
 }
 
 // Count covers the first n records.
 func (s *Stage) Count(n int) (c Counts) {
+	c.Unmatched = s.unmatched[n]
 	for _, i := range s.rowless {
 		switch r := s.records[i]; {
 		case i >= n, s.refusals[i] != nil:
@@ -160,9 +165,6 @@ func (s *Stage) Count(n int) (c Counts) {
 	}
 	return c
 }
-
-// Unmatched returns how many fields have matched no column since the last call.
-func (s *Stage) Unmatched() int { return s.decoder.Unmatched() }
 
 // Keys returns each row's value of the key, or nil without one. It follows a Route at the same now.
 func (s *Stage) Keys(now time.Time) []uint64 {

@@ -57,7 +57,7 @@ func readSchema(v value) (s Schema) {
 			})
 		},
 		"message": func(v value) { s.Message = v.text() },
-	}, "file")
+	}, "file|message")
 	return s
 }
 
@@ -72,7 +72,7 @@ func checkFormat(p placed, hasRegistry bool) {
 		p.at("csv").fault("needs format: csv or tsv")
 	case hasSchema && !needsSchema:
 		p.at("schema").fault("needs format: avro or protobuf")
-	case needsSchema && !hasSchema && !hasRegistry:
+	case needsSchema && !hasRegistry && (!hasSchema || p.Schema.File == "" && p.Schema.Message != ""):
 		p.at("format").fault("needs schema.file in the pipeline, or schema_registry.url")
 	case p.Schema.Message != "" && p.Format != FormatProtobuf:
 		p.at("schema").fault("has a message, which only Protobuf needs")

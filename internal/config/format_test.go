@@ -42,7 +42,8 @@ pipelines:
 
 func TestKeysThatDoNotFitTheFormatAreFaults(t *testing.T) {
 	for more, want := range map[string]string{
-		"  format: avro":                               "needs schema.file in the pipeline, or schema_registry.url",
+		"  format: avro": "needs schema.file in the pipeline, or schema_registry.url",
+		"  format: protobuf\n  schema: {message: Row}": "needs schema.file in the pipeline, or schema_registry.url",
 		"  csv: {header: absent}":                      "needs format: csv or tsv",
 		"  format: csv\n  csv: {separator: ab}":        "must be one character",
 		"  format: avro\n  schema: {file: none.avsc}":  "cannot be read",

@@ -37,7 +37,7 @@ func (p Pipeline) mapping(schemas *registry.Client) (plan.Mapping, error) {
 	case avro:
 		m.Format, err = avrorow.FromRegistry(schemas)
 	default:
-		m.Format, err = protorow.FromRegistry(schemas)
+		m.Format, err = protorow.FromRegistry(schemas, own.Schema.Message)
 	}
 	return m, err
 }

@@ -42,6 +42,10 @@ func (r *rig) connect(o Options) {
 		return s, nil
 	})
 	r.cache.now = func() time.Time { return r.now }
+	r.cache.sleep = func(_ context.Context, pause time.Duration) error {
+		r.now = r.now.Add(pause)
+		return nil
+	}
 }
 
 func text(name string) string { return "message " + name + " {}" }
@@ -54,7 +58,15 @@ func (r *rig) register(name string, references ...string) int {
 	return r.fake.Register("a/"+name, sr.TypeProtobuf, text(name), list...)
 }
 
-func (r *rig) prepare(id int) error { return r.cache.Prepare(r.Context(), registryfake.Frame(id, nil)) }
+// naming returns a record for each id.
+func naming(ids ...int) (records [][]byte) {
+	for _, id := range ids {
+		records = append(records, registryfake.Frame(id, nil))
+	}
+	return records
+}
+
+func (r *rig) prepare(ids ...int) error { return r.cache.Prepare(r.Context(), naming(ids...)) }
 
 // lookup fails the test if the record would have to wait.
 func (r *rig) lookup(id int) (Schema, error) {
@@ -181,10 +193,55 @@ func TestMissingSchemaIsRefusedButNotForEver(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 	}
-	r.expectRequests(1)
+	r.expectRequests(asksForAMiss)
 	id := r.register("A")
 	r.now = r.now.Add(missTime)
 	r.expectFound(id, "A")
+}
+
+const asksForAMiss = 3
+
+func TestALaggingReplicaIsGivenTime(t *testing.T) {
+	r := newRig(t)
+	began, sleep := r.now, r.cache.sleep
+	r.cache.sleep = func(ctx context.Context, pause time.Duration) error {
+		if r.now.Add(pause).Sub(began) > time.Second {
+			r.register("A")
+		}
+		return sleep(ctx, pause)
+	}
+	r.expectFound(1, "A")
+}
+
+func TestEveryURLIsAskedForASchemaThatOneLacks(t *testing.T) {
+	r, behind := newRig(t), registryfake.New(t)
+	r.connect(Options{URL: behind.URL + "," + r.fake.URL, User: registryfake.User, Password: registryfake.Password})
+	r.expectFound(r.register("A"), "A")
+}
+
+func TestUnknownIdsDoNotHoldUpATopic(t *testing.T) {
+	r := newRig(t)
+	paused := func(ids ...int) time.Duration {
+		began := r.now
+		if err := r.prepare(ids...); err != nil {
+			t.Fatal(err)
+		}
+		return r.now.Sub(began)
+	}
+	if pause := paused(1, 2, 3, 1, 4, 5); pause != doubtTime {
+		t.Errorf("a pause of %v for one run", pause)
+	}
+	r.expectRequests(5 * asksForAMiss)
+	if r.now = r.now.Add(missTime); paused(1, 2) != 0 {
+		t.Error("a pause for ids that were missed before")
+	}
+	var total time.Duration
+	for id := range 100 {
+		total += paused(10 + id)
+	}
+	if total > 2*vainDoubtBurst*doubtTime {
+		t.Errorf("pauses of %v for 100 runs", total)
+	}
 }
 
 func TestRecordsAtFaultDoNotWait(t *testing.T) {
@@ -196,7 +253,7 @@ func TestRecordsAtFaultDoNotWait(t *testing.T) {
 		}
 	}
 	for _, record := range []string{"", "\x00\x00", `{"id":1}`, "\x00\xff\xff\xff\xff"} {
-		if err := r.cache.Prepare(t.Context(), []byte(record)); err != nil {
+		if err := r.cache.Prepare(t.Context(), [][]byte{[]byte(record)}); err != nil {
 			t.Errorf("%q waits: %v", record, err)
 		}
 		if _, _, err := r.cache.Lookup([]byte(record)); err == nil {
@@ -212,10 +269,10 @@ func TestGarbageIdsAreBounded(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Minute)
 	defer cancel()
 	// The limiter fails at once where it would wait past the deadline.
-	for id := 1; id < 100 && r.cache.Prepare(ctx, registryfake.Frame(id, nil)) == nil; {
+	for id := 1; id < 100 && r.cache.Prepare(ctx, naming(id)) == nil; {
 		id++
 	}
-	r.expectRequests(4)
+	r.expectRequests(3*asksForAMiss + 1)
 
 	for id := range uint32(3 * maxMisses) {
 		r.cache.addMiss(id)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 
 	// Ids that the registry does not know are asked for no faster than this.
 	missesPerSecond, missBurst = 100, 1000
+	// Pauses for ids that stay unknown take a tenth of the time at most, after the first few.
+	vainDoubtInterval, vainDoubtBurst = 10 * doubtTime, 10
 )
 
 // Options says where the registry is.
@@ -40,9 +43,11 @@ type Options struct {
 
 // Client asks one registry. Any number of goroutines may share it.
 type Client struct {
-	api    *sr.Client
-	name   string // the URLs, without logins
-	misses *rate.Limiter
+	// apis[i] starts at the URL i, and goes on to the next while there is no answer.
+	apis             []*sr.Client
+	transport        *http.Transport
+	name             string // the URLs, without logins
+	misses, patience *rate.Limiter
 	// Unverified says that any certificate is accepted.
 	Unverified bool
 }
@@ -70,20 +75,24 @@ func New(o Options) (*Client, error) {
 		return nil, err
 	}
 	options := []sr.ClientOpt{
-		sr.URLs(urls...), sr.UserAgent("chute"),
+		sr.UserAgent("chute"),
 		sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: boundedTransport{transport}, CheckRedirect: checkRedirect}),
 	}
 	if o.User != "" || o.Password != "" {
 		options = append(options, sr.BasicAuth(o.User, string(o.Password)))
 	}
-	api, err := sr.NewClient(options...)
-	if err != nil {
-		return nil, err
+	c := &Client{
+		transport: transport, name: strings.Join(urls, ", "), Unverified: o.TLS != nil && o.TLS.InsecureSkipVerify,
+		misses: rate.NewLimiter(missesPerSecond, missBurst), patience: rate.NewLimiter(rate.Every(vainDoubtInterval), vainDoubtBurst),
 	}
-	return &Client{
-		api: api, name: strings.Join(urls, ", "), misses: rate.NewLimiter(missesPerSecond, missBurst),
-		Unverified: o.TLS != nil && o.TLS.InsecureSkipVerify,
-	}, nil
+	for i := range urls {
+		api, err := sr.NewClient(append(options, sr.URLs(slices.Concat(urls[i:], urls[:i])...))...)
+		if err != nil {
+			return nil, err
+		}
+		c.apis = append(c.apis, api)
+	}
+	return c, nil
 }
 
 // checkRedirect keeps the login inside TLS: Go sends it along to the same host under any scheme.
@@ -96,7 +105,7 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 
 // Probe fails if the registry cannot be reached, or refuses the login.
 func (c *Client) Probe(ctx context.Context) error {
-	_, err := c.api.SupportedTypes(ctx)
+	_, err := c.apis[0].SupportedTypes(ctx)
 	// Not every registry has this page, or shows it to everyone.
 	if answer, ok := errors.AsType[*sr.ResponseError](err); err == nil ||
 		ok && answer.StatusCode != http.StatusUnauthorized && answer.StatusCode != http.StatusBadRequest {
@@ -134,9 +143,18 @@ var (
 // unusableError is about a schema that the registry has, and that no waiting will mend.
 type unusableError struct{ error }
 
-// fetch fails with errNotFound, an unusableError, or an error that means wait.
-func (c *Client) fetch(ctx context.Context, id uint32, want sr.SchemaType) (Schema, error) {
-	found, err := c.api.SchemaByID(ctx, int(id))
+// fetch fails with errNotFound, if every URL says so, an unusableError, or an error that means wait.
+func (c *Client) fetch(ctx context.Context, id uint32, want sr.SchemaType) (schema Schema, err error) {
+	for _, api := range c.apis {
+		if schema, err = c.fetchFrom(ctx, api, id, want); !errors.Is(err, errNotFound) {
+			break
+		}
+	}
+	return schema, err
+}
+
+func (c *Client) fetchFrom(ctx context.Context, api *sr.Client, id uint32, want sr.SchemaType) (Schema, error) {
+	found, err := api.SchemaByID(ctx, int(id))
 	if err := c.check(found, err, sr.ErrSchemaNotFound); err != nil {
 		return Schema{}, err
 	}
@@ -145,11 +163,11 @@ func (c *Client) fetch(ctx context.Context, id uint32, want sr.SchemaType) (Sche
 	}
 	schema := Schema{Text: found.Schema}
 	// A schema goes on referring to a version that has been deleted softly.
-	err = c.addReferences(sr.WithParams(ctx, sr.ShowDeleted), &schema, found.References, map[sr.SchemaReference]bool{})
+	err = c.addReferences(sr.WithParams(ctx, sr.ShowDeleted), api, &schema, found.References, map[sr.SchemaReference]bool{})
 	return schema, err
 }
 
-func (c *Client) addReferences(ctx context.Context, to *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
+func (c *Client) addReferences(ctx context.Context, api *sr.Client, to *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
 	for _, reference := range references {
 		if seen[reference] {
 			continue
@@ -157,11 +175,11 @@ func (c *Client) addReferences(ctx context.Context, to *Schema, references []sr.
 		if seen[reference] = true; len(seen) > maxReferences {
 			return unusableError{fmt.Errorf("it refers to more than %d others", maxReferences)}
 		}
-		found, err := c.api.SchemaByVersion(ctx, reference.Subject, reference.Version)
+		found, err := api.SchemaByVersion(ctx, reference.Subject, reference.Version)
 		if err := c.check(found.Schema, err, sr.ErrSubjectNotFound, sr.ErrVersionNotFound); err != nil {
 			return err
 		}
-		if err := c.addReferences(ctx, to, found.References, seen); err != nil {
+		if err := c.addReferences(ctx, api, to, found.References, seen); err != nil {
 			return err
 		}
 		to.References = append(to.References, Reference{reference.Name, found.Schema.Schema})

@@ -7,7 +7,6 @@ package avrorow
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 
@@ -45,14 +44,10 @@ func (f fileFormat) NewDecoder(layout format.Layout) (format.Decoder, error) {
 	return &decoder{Reader: schemarow.NewReader(layout), schema: f.schema}, nil
 }
 
-type registryFormat struct{ schemas *schemaCache }
+type registryFormat struct{ *schemaCache }
 
 func (f registryFormat) NewDecoder(layout format.Layout) (format.Decoder, error) {
-	return &decoder{Reader: schemarow.NewReader(layout), schemas: f.schemas}, nil
-}
-
-func (f registryFormat) Prepare(ctx context.Context, record []byte) error {
-	return f.schemas.Prepare(ctx, record)
+	return &decoder{Reader: schemarow.NewReader(layout), schemas: f.schemaCache}, nil
 }
 
 type decoder struct {

@@ -16,10 +16,11 @@ type Format interface {
 
 // Preparer is a Format whose records name their schemas.
 type Preparer interface {
-	// Prepare fetches what decoding the record needs, unless it is at hand; then it
-	// costs next to nothing. An error means wait and ask again. A record that is
-	// itself at fault gives no error here: Decode refuses it.
-	Prepare(ctx context.Context, record []byte) error
+	// IsPrepared reports whether a record needs no Prepare. It costs next to nothing.
+	IsPrepared(record []byte) bool
+	// Prepare fetches what decoding the records needs. An error means wait and ask again.
+	// A record that is itself at fault gives no error here: Decode refuses it.
+	Prepare(ctx context.Context, records [][]byte) error
 }
 
 // Layout says which columns a decoder fills, and from where.

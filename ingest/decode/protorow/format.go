@@ -5,8 +5,8 @@
 package protorow
 
 import (
-	"context"
 	"encoding/binary"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/sys/cpu"
@@ -27,8 +27,9 @@ func FromFile(path, message string) (format.Format, error) {
 }
 
 // FromRegistry returns the format of messages that name their schemas. It is a format.Preparer.
-func FromRegistry(client *registry.Client) (format.Format, error) {
-	return registryFormat{registry.NewCache(client, sr.TypeProtobuf, parse)}, nil
+// message, unless empty, is the one to take where a record's indexes may mean several.
+func FromRegistry(client *registry.Client, message string) (format.Format, error) {
+	return registryFormat{registry.NewCache(client, sr.TypeProtobuf, parse), strings.TrimPrefix(message, ".")}, nil
 }
 
 type fileFormat struct{ message *schemarow.Type }
@@ -37,14 +38,13 @@ func (f fileFormat) NewDecoder(layout format.Layout) (format.Decoder, error) {
 	return &decoder{Reader: schemarow.NewReader(layout), message: f.message}, nil
 }
 
-type registryFormat struct{ schemas *registry.Cache[*scope] }
-
-func (f registryFormat) NewDecoder(layout format.Layout) (format.Decoder, error) {
-	return &decoder{Reader: schemarow.NewReader(layout), schemas: f.schemas}, nil
+type registryFormat struct {
+	*registry.Cache[*scope]
+	wanted string
 }
 
-func (f registryFormat) Prepare(ctx context.Context, record []byte) error {
-	return f.schemas.Prepare(ctx, record)
+func (f registryFormat) NewDecoder(layout format.Layout) (format.Decoder, error) {
+	return &decoder{Reader: schemarow.NewReader(layout), schemas: f.Cache, wanted: f.wanted}, nil
 }
 
 type decoder struct {
@@ -52,6 +52,7 @@ type decoder struct {
 	// One of these says what records are written with.
 	message *schemarow.Type
 	schemas *registry.Cache[*scope]
+	wanted  string
 
 	slots  []slot // a stack, for the messages being read
 	merged []byte // the messages of this record that came in pieces
@@ -91,9 +92,9 @@ func (d *decoder) readFramed(record []byte) bool {
 	if err != nil {
 		return d.Refuse(err.Error(), registry.Excerpt(record))
 	}
-	message, body := file.follow(body)
+	message, body, cause := file.follow(body, d.wanted)
 	if message == nil {
-		return d.Refuse("the message indexes after the schema id lead to no message of that schema", registry.Excerpt(record))
+		return d.Refuse(cause, registry.Excerpt(record))
 	}
 	return d.take(d.Plan(message), cell{data: body}, false)
 }

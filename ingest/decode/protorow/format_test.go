@@ -2,8 +2,10 @@ package protorow_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -108,9 +110,9 @@ func TestLimits(t *testing.T) {
 	s.table(t, "v FixedString(1000)", "rows").Expect(t, bytes.Repeat([]byte{0x22, 0}, 100_000), "!too much memory")
 }
 
-func registryTable(tb testing.TB, fake *registryfake.Registry, columns string) *rowtest.Table {
+func registryTable(tb testing.TB, fake *registryfake.Registry, columns string, message ...string) *rowtest.Table {
 	client := rowtest.Must(registry.New(registry.Options{URL: fake.URL, User: registryfake.User, Password: registryfake.Password}))
-	return rowtest.New(tb, rowtest.Must(protorow.FromRegistry(client)), columns)
+	return rowtest.New(tb, rowtest.Must(protorow.FromRegistry(client, cmp.Or(message...))), columns)
 }
 
 // frame has franz-go write the id and the message indexes.
@@ -144,6 +146,48 @@ func TestRegistry(t *testing.T) {
 	table.Expect(t, frame(broken, nil, 0), "!unknown type Lost")
 	table.Expect(t, []byte("\x08\x01"), "!does not start with a zero byte")
 	table.ExpectNoAllocation(t, records...)
+}
+
+func TestMessageIndexesThatMayMeanTwoMessagesAreRefused(t *testing.T) {
+	const nested = "message Click { int64 id = 1; message Part { int32 id = 1; } } message Order { int64 amount = 1; } }"
+	fake := registryfake.New(t)
+	short := fake.Register("short", sr.TypeProtobuf, `syntax = "proto3"; message Outer { map<string, string> tags = 1; `+nested)
+	long := fake.Register("long", sr.TypeProtobuf, `syntax = "proto3"; message Outer { repeated TagsEntry tags = 1;
+		message TagsEntry { option map_entry = true; string key = 1; string value = 2; } `+nested)
+	const columns, click, order = "id Int8; amount Int8", "7 0", "0 7"
+	table, seven := registryTable(t, fake, columns), []byte("\x08\x07")
+	for _, c := range []struct {
+		id      int
+		indexes []int
+		want    string
+	}{
+		{short, []int{0, 0}, click},
+		{short, []int{0, 1}, "!may mean Outer.Click or Outer.Order"},
+		{short, []int{0, 2}, order},
+		{short, []int{0, 1, 0}, click},
+		{short, []int{0, 3}, "!lead to no message"},
+		{long, []int{0, 0}, click},
+		{long, []int{0, 1}, click},
+		{long, []int{0, 2}, order},
+	} {
+		table.Expect(t, frame(c.id, seven, c.indexes...), c.want)
+	}
+	for message, want := range map[string]string{"Order": order, ".Outer.Click": click, "der": "!may mean"} {
+		table = registryTable(t, fake, columns, message)
+		table.Expect(t, frame(short, seven, 0, 1), want)
+		table.Expect(t, frame(short, seven, 0, 2), order)
+	}
+	registryTable(t, fake, columns, "Order").ExpectNoAllocation(t, frame(short, seven, 0, 1))
+}
+
+func TestARegistryThatSaysNotFoundOnceIsAskedAgain(t *testing.T) {
+	fake := registryfake.New(t)
+	id := fake.Register("rows", sr.TypeProtobuf, `syntax = "proto3"; message Row { int64 id = 1; }`)
+	fake.Fail(func(w http.ResponseWriter, request *http.Request) {
+		fake.Fail(nil)
+		registryfake.Answer(http.StatusNotFound, `{"error_code":40403}`)(w, request)
+	})
+	registryTable(t, fake, "id Int8").Expect(t, frame(id, []byte("\x08\x07"), 0), "7")
 }
 
 // everything returns a message with every sort of value, and tables that read it in every way.

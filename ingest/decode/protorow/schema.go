@@ -1,7 +1,6 @@
 package protorow
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -14,35 +13,16 @@ import (
 type scope struct {
 	name    string
 	message *schemarow.Type // nil for a file
-	// all is in the order of the descriptor. declared lacks the entries that map fields imply.
-	all, declared []*scope
-	implied       bool
+	// declared lacks the entries of maps.
+	declared []*scope
+	// byIndex has what each message index may mean.
+	byIndex [][]*scope
 }
 
-// follow reads the message indexes at the start of data. It returns nil if they lead nowhere.
-func (s *scope) follow(data []byte) (message *schemarow.Type, rest []byte) {
-	count, size := binary.Varint(data)
-	if size <= 0 || count < 0 || len(s.all) == 0 {
-		return nil, nil
-	}
-	if data = data[size:]; count == 0 {
-		return s.all[0].message, data
-	}
-	for range count {
-		index, size := binary.Varint(data)
-		if size <= 0 || uint64(index) >= uint64(len(s.all)) {
-			return nil, nil
-		}
-		// Clients differ in whether they count implied entries, but none sends one.
-		if data = data[size:]; !s.all[index].implied {
-			s = s.all[index]
-		} else if index < int64(len(s.declared)) {
-			s = s.declared[index]
-		} else {
-			return nil, nil
-		}
-	}
-	return s.message, data
+// isCalled reports whether name is the full name, or its last parts.
+func (s *scope) isCalled(name string) bool {
+	rest, found := strings.CutSuffix(s.name, name)
+	return found && (rest == "" || rest[len(rest)-1] == '.')
 }
 
 // find returns the message of a full name, or of the end of just one.
@@ -60,7 +40,7 @@ func (s *scope) find(name string) (*schemarow.Type, error) {
 		if next.name == name {
 			return next.message, nil
 		}
-		if names = append(names, next.name); strings.HasSuffix(next.name, "."+name) {
+		if names = append(names, next.name); next.isCalled(name) {
 			found = append(found, next.message)
 		}
 	}
@@ -82,14 +62,19 @@ type converter struct {
 
 func (c converter) scope(messages protoreflect.MessageDescriptors) *scope {
 	s := &scope{}
+	var written []*scope // with nil for an entry that is written out
 	for i := range messages.Len() {
-		m := messages.Get(i)
-		inner := c.scope(m.Messages())
-		inner.name, inner.message, inner.implied = string(m.FullName()), c.message(m), m.IsMapEntry()
-		if s.all = append(s.all, inner); !inner.implied {
-			s.declared = append(s.declared, inner)
+		switch m := messages.Get(i); {
+		case m.IsMapEntry():
+		case c.entries[m.FullName()]:
+			written = append(written, nil)
+		default:
+			inner := c.scope(m.Messages())
+			inner.name, inner.message = string(m.FullName()), c.message(m)
+			s.declared, written = append(s.declared, inner), append(written, inner)
 		}
 	}
+	s.byIndex = meanings(s.declared, written, messages.Len())
 	return s
 }
 

@@ -20,9 +20,10 @@ type rejections map[int]*deliver.RejectedError
 // store delivers a recorded batch. Records whose rows the server rejects are
 // dead-lettered, and the rest is sent again under the same token.
 func (t *term) store(b *batch) error {
+	var rejected rejections
 	for {
-		rejected, err := t.deliver(b)
-		if err != nil || len(rejected) == 0 {
+		var err error
+		if rejected, err = t.deliver(b, rejected); err != nil || len(rejected) == 0 {
 			return err
 		}
 		first := slices.Min(slices.Collect(maps.Keys(rejected)))

@@ -24,8 +24,8 @@ var (
 )
 
 // deliver writes what is pending of a recorded batch: its blocks, all at once,
-// and its dead letters. It returns the shards that rejected theirs.
-func (t *term) deliver(b *batch) (rejections, error) {
+// and its dead letters. It returns the shards that rejected theirs, to be passed in next time.
+func (t *term) deliver(b *batch, earlier rejections) (rejections, error) {
 	ctx, cancel := context.WithCancel(t.working)
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -51,7 +51,7 @@ func (t *term) deliver(b *batch) (rejections, error) {
 		block := &deliver.Block{
 			Rows: rows.Rows(), Batch: b.token, Quorum: b.Shards[i].Quorum,
 			Check:  func(ctx context.Context) error { return fence.check(ctx, i) },
-			Sealed: b.sealedAt, Replayed: b.replayed, Ranges: b.describeRanges,
+			Sealed: b.sealedAt, Replayed: b.replayed || earlier[i] != nil && earlier[i].MaybeStored, Ranges: b.describeRanges,
 		}
 		var err error
 		if block.Query, block.Columns, err = t.Plan.Insert(rows, b.Time); err != nil {

@@ -36,7 +36,7 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 	d := delivery{lane: l, block: block}
 	for {
 		writer := l.choose()
-		maybeStored := block.Replayed || d.token != ""
+		maybeStored := d.sentBefore()
 		ack, err := d.attempt(ctx, writer)
 		if err == nil {
 			l.succeeded(writer)
@@ -56,6 +56,9 @@ func (l *lane) write(ctx context.Context, block *Block) (acknowledgement, error)
 	}
 }
 
+// sentBefore reports whether some replica may have been given the block already.
+func (d *delivery) sentBefore() bool { return d.block.Replayed || d.token != "" }
+
 func (d *delivery) attempt(ctx context.Context, writer *replica) (acknowledgement, error) {
 	if !d.Replicated {
 		// A plain table remembers a token only together with its rows.
@@ -70,9 +73,10 @@ func (d *delivery) attempt(ctx context.Context, writer *replica) (acknowledgemen
 	if err != nil {
 		return acknowledgement{}, err
 	}
+	again := d.sentBefore()
 	duplicate, err := d.insert(ctx, writer, before.LostParts)
-	if err == nil && duplicate {
-		err = d.verifyDuplicate(ctx, writer, before)
+	if err == nil && (again || duplicate) {
+		err = d.verifyResend(ctx, writer, before)
 	}
 	if err != nil {
 		return acknowledgement{}, err
@@ -84,9 +88,10 @@ func (d *delivery) attempt(ctx context.Context, writer *replica) (acknowledgemen
 	return acknowledgement{copies: copies}, nil
 }
 
-// verifyDuplicate makes sure that the rows exist. "Duplicate" only says that
-// Keeper knows the token: the part may be on a dead replica alone.
-func (d *delivery) verifyDuplicate(ctx context.Context, writer *replica, before Replication) error {
+// verifyResend makes sure that the rows exist. An insert also succeeds where Keeper
+// knows the token and the part is on a dead replica alone, and 24.8 and 25.8 do not
+// even call that a duplicate.
+func (d *delivery) verifyResend(ctx context.Context, writer *replica, before Replication) error {
 	if err := d.sync(ctx, writer); err != nil {
 		return fmt.Errorf("%w: %w", errOnlyCopy, err)
 	}
@@ -207,7 +212,7 @@ func (d *delivery) reportRisk(token string) {
 		return
 	case d.token != "" && d.token != token:
 		cause = "the shard lost a part while the block was being retried"
-	case (d.token != "" || d.block.Replayed) && time.Since(d.block.Sealed) > d.Window:
+	case d.sentBefore() && time.Since(d.block.Sealed) > d.Window:
 		cause = "the block may be older than the deduplication window"
 	default:
 		return

@@ -117,7 +117,7 @@ func TestABlockWhosePartsAreLostOneByOneTakesOneNewToken(t *testing.T) {
 			w.replicas["b"].hooks["sync"] = passing(func() { w.lost = 3 })
 		})
 		w.write()
-		w.expectSent(true, "a b1-0 0", "a b1-3 0")
+		w.expectSent(true, "a b1-0 0", "a b1-3 0", "a b1-3 0")
 		if w.logged(doubleWarning) != 1 {
 			w.Error("the new token is not logged once")
 		}
@@ -129,7 +129,7 @@ func TestALostPartBringsANewTokenOnlyWhereItCouldBeTheBlocks(t *testing.T) {
 		// The peer's SYNC has returned by giving a part up.
 		w.change("b", func(r *fakeReplica) { r.hooks["sync"] = once(passing(func() { w.lost++ })) })
 		w.write()
-		w.expectSent(true, "a b1-0 0", "a b1-1 0")
+		w.expectSent(true, "a b1-0 0", "a b1-1 0", "a b1-1 0")
 
 		// The writer has just stored the block, and gives up a part of the dropped peer.
 		w.change("b", func(r *fakeReplica) { r.inactive = true })
@@ -200,4 +200,20 @@ func TestUnreplicatedTablesNeedEveryReplicaOnce(t *testing.T) {
 		w.expectSent(true, "a b1-0 0", "b b1-0 0")
 		w.expectCopies(2, "")
 	})
+}
+
+func TestAResendIsVerifiedThoughTheServerCallsItNoDuplicate(t *testing.T) {
+	for _, replicas := range []int{2, 3} {
+		inWorld(t, replicas, nil, func(w *world) {
+			block := w.newBlock()
+			block.Replayed = true
+			w.change("b", func(r *fakeReplica) { r.inactive = true })
+			w.fail("a", "sync", serverError(proto.ErrTimeoutExceeded))
+			// The first answer is the silent one, since this world has not seen the token.
+			done := w.begin(block)
+			w.waits(done, "only copy")
+			w.fail("a", "sync", nil)
+			w.finishes(done, time.Minute)
+		})
+	}
 }

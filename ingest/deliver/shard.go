@@ -28,7 +28,8 @@ type Block struct {
 	// Check runs between the server's header and the data of every attempt.
 	// Its error ends the delivery.
 	Check func(context.Context) error
-	// Sealed is when the block may first have been sent. With Replayed it was, by an earlier owner.
+	// Sealed is when the block may first have been sent. With Replayed it may
+	// have been stored, by an earlier owner or an earlier Write.
 	Sealed   time.Time
 	Replayed bool
 	// Ranges describes the batch's records, for the log.

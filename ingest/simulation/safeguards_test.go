@@ -30,7 +30,7 @@ func TestEverySafeguardIsNeeded(t *testing.T) {
 		{name: "done", edits: []edit{{"recover.go", `case done[b.ID]:`, `case done[b.ID] && false:`}}},
 		{name: "check before data", edits: []edit{{"send.go", `return fence.check(ctx, i)`, `_ = fence; return nil`}}},
 		{name: "lease", edits: []edit{{"membership.go", "m.endLease(errReassigned)\n\t\tfor _, partition := range partitions", "for _, partition := range partitions"}}},
-		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `err == nil && duplicate`, `err == nil && duplicate && false`}}},
+		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `(again || duplicate)`, `(again || duplicate) && false`}}},
 
 		{name: "new generation after an unanswered commit", edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered) || `, ``}}},
 		{name: "acknowledgements in the check", edits: []edit{{"send.go", `if f.written[shard] {`, `if false {`}}},

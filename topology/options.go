@@ -33,6 +33,7 @@ type HostRule struct {
 	Datacenter string
 	Role       Role
 	Address    string // without a port, it replaces the host alone
+	Suffix     string // from its dot on; it is added to a listed name that lacks it
 	TLSName    string
 }
 
@@ -129,11 +130,19 @@ func (o Options) complete(r *Replica, index int) {
 	if len(o.Shards) == 0 {
 		usual = o.Ports.apply(r.Host)
 	}
-	r.Address = cmp.Or(rule.Address, usual)
+	r.Address = cmp.Or(rule.Address, rule.addSuffix(usual))
 	if _, _, err := net.SplitHostPort(r.Address); err != nil {
 		_, port, _ := net.SplitHostPort(usual)
 		r.Address = net.JoinHostPort(r.Address, port)
 	}
+}
+
+func (h HostRule) addSuffix(hostPort string) string {
+	host, port, _ := net.SplitHostPort(hostPort)
+	if net.ParseIP(host) != nil || strings.HasSuffix(strings.ToLower(host), strings.ToLower(h.Suffix)) {
+		return hostPort
+	}
+	return net.JoinHostPort(host+h.Suffix, port)
 }
 
 func (h HostRule) matches(hostPort string) bool {

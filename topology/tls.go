@@ -41,9 +41,11 @@ func (o Options) TLSNames(addresses []string) map[string]string {
 
 // ruleLeadingTo returns the first rule that has replicas dialled at address.
 func (o Options) ruleLeadingTo(address string) (HostRule, bool) {
-	host, _, _ := net.SplitHostPort(address)
+	host, port, _ := net.SplitHostPort(address)
 	at := slices.IndexFunc(o.Hosts, func(h HostRule) bool {
-		return strings.EqualFold(h.Address, address) || strings.EqualFold(h.Address, host)
+		listed, suffixed := strings.CutSuffix(strings.ToLower(host), strings.ToLower(h.Suffix))
+		return strings.EqualFold(h.Address, address) || strings.EqualFold(h.Address, host) ||
+			h.Suffix != "" && suffixed && h.matches(net.JoinHostPort(listed, port))
 	})
 	if at < 0 {
 		return HostRule{}, false

@@ -173,14 +173,24 @@ func readTopology(v value, o *topology.Options) {
 }
 
 func readHostRule(v value, o *topology.Options) (rule topology.HostRule) {
-	v.read(keys{
+	given := v.read(keys{
 		"match":      func(v value) { rule.Match = convert(v, parsePattern) },
 		"datacenter": func(v value) { rule.Datacenter = v.text() },
 		"role":       func(v value) { rule.Role = v.role() },
 		"address":    func(v value) { rule.Address = convert(v, addressWithPort("")) },
+		"suffix":     func(v value) { rule.Suffix = convert(v, parseSuffix) },
 		"tls_name":   func(v value) { rule.TLSName = v.tlsName(o) },
 	}, "match")
+	exclusive(given, "address", "suffix")
 	return rule
+}
+
+func parseSuffix(text string) (string, error) {
+	domain := strings.TrimPrefix(text, ".")
+	if !hostName.MatchString(domain) {
+		return "", errors.New("must be the end of a host name, such as .clickhouse.svc.cluster.local")
+	}
+	return "." + domain, nil
 }
 
 func parsePattern(text string) (string, error) {

@@ -129,8 +129,9 @@ func (l *Layout) WriteNode(w io.Writer, node string) error {
 	for _, shard := range l.Cluster.Shards {
 		for _, replica := range shard.Replicas {
 			host, _ := hostAndPort(replica)
+			dialled, _, _ := net.SplitHostPort(replica.Address)
 			all = append(all, replica.Host)
-			if slices.ContainsFunc([]string{host, replica.Host, replica.Address}, func(name string) bool { return strings.EqualFold(name, node) }) {
+			if slices.ContainsFunc([]string{host, replica.Host, dialled, replica.Address}, func(name string) bool { return strings.EqualFold(name, node) }) {
 				matches = append(matches, replica.Host)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/chute-ingest/chute/internal/chconn"
@@ -168,7 +169,7 @@ func (s *survey) shards(r *route) ([]shard, error) {
 		for _, replica := range sh.Replicas {
 			a := s.nodes[replica.Address]
 			if a.err != nil {
-				errs = append(errs, s.adviseOnTLS(replica, a.err))
+				errs = append(errs, s.adviseOnAddress(replica, a.err))
 				continue
 			}
 			if err := r.agree(a.value.view, a.value.entrance); err != nil {
@@ -187,9 +188,12 @@ func (s *survey) shards(r *route) ([]shard, error) {
 	return shards, nil
 }
 
-// adviseOnTLS is for a replica that cannot be dialled where the cluster lists it,
+// adviseOnAddress is for a replica that cannot be dialled where the cluster lists it,
 // though a configured address could.
-func (s *survey) adviseOnTLS(replica topology.Replica, err error) error {
+func (s *survey) adviseOnAddress(replica topology.Replica, err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && !strings.Contains(lookup.Name, ".") && !slices.Contains(s.options.Addresses, replica.Address) {
+		return fmt.Errorf("%w (if that name is known only in the cluster's own domain or namespace, add a suffix in topology.hosts)", err)
+	}
 	failure, ok := errors.AsType[*net.OpError](err)
 	if !ok || failure.Op != "dial" || s.options.Connection.TLS == nil || slices.Contains(s.options.Addresses, replica.Address) {
 		return err

@@ -67,10 +67,11 @@ func TestKeysAgreeWithTheServer(t *testing.T) {
 		Users:    []testcluster.User{{Name: "nobody", Password: "x", Grants: []string{"GRANT INSERT ON default.nothing"}}},
 	}).Nodes[0]
 	t.Run("generated", func(t *testing.T) { keysTestGenerated(t, node) })
-	t.Run("precedence", func(t *testing.T) { keysTestPrecedence(t, keysConnect(t, node)) })
+	t.Run("precedence", func(t *testing.T) { keysTestPrecedence(t, node.Version, keysConnect(t, node)) })
+	t.Run("changes between versions", func(t *testing.T) { keysTestChanges(t, node.Version, keysConnect(t, node)) })
 	t.Run("time zones", func(t *testing.T) { keysTestZones(t, keysConnect(t, node)) })
 	t.Run("realistic", func(t *testing.T) { keysTestRealistic(t, keysConnect(t, node)) })
-	t.Run("pinned clock", func(t *testing.T) { keysTestPinnedClock(t, keysConnect(t, node)) })
+	t.Run("pinned clock", func(t *testing.T) { keysTestPinnedClock(t, node.Version, keysConnect(t, node)) })
 	t.Run("a difference is found", func(t *testing.T) { keysTestDifference(t, keysConnect(t, node)) })
 }
 
@@ -82,7 +83,7 @@ func keysTestGenerated(t *testing.T, node *testcluster.Node) {
 		seed uint64
 	}
 	jobs := make(chan job, workers)
-	var compared, refused atomic.Int64
+	var compared, refused, untried atomic.Int64
 	var agreed sync.Map
 	var group sync.WaitGroup
 	for range workers {
@@ -95,7 +96,9 @@ func keysTestGenerated(t *testing.T, node *testcluster.Node) {
 						t.Errorf("%s: chute fails a row (%s), but the server does not (%v): %.600s", job.sql, cause, err, sql)
 					}
 				}}.Run(t.Context(), job.sql, table)
-				if err != nil {
+				if keysLacksChange(node.Version, err) {
+					untried.Add(1)
+				} else if err != nil {
 					t.Errorf("%s: %v", job.sql, err)
 				}
 				if compared.Add(int64(rows)); rows > 0 {
@@ -118,7 +121,11 @@ func keysTestGenerated(t *testing.T, node *testcluster.Node) {
 	}
 	close(jobs)
 	group.Wait()
-	t.Logf("%d keys among %d expressions; %d rows compared; %d failures confirmed", *keysCount, expressions, compared.Load(), refused.Load())
+	t.Logf("%d keys among %d expressions, %d of them refused by version; %d rows compared; %d failures confirmed",
+		*keysCount, expressions, untried.Load(), compared.Load(), refused.Load())
+	if untried.Load() > int64(expressions/10) {
+		t.Errorf("%d of %d expressions were refused by version", untried.Load(), expressions)
+	}
 	if least := int64(expressions * rowsEach * 3 / 4); compared.Load() < least {
 		t.Errorf("only %d rows were compared, want %d: too many fail", compared.Load(), least)
 	}
@@ -126,7 +133,58 @@ func keysTestGenerated(t *testing.T, node *testcluster.Node) {
 	for sql := range agreed.Range {
 		fmt.Fprintln(&all, "", sql)
 	}
+	if node.Version == testcluster.Oldest {
+		all.WriteString("toUnixTimestamp64Second( fromUnixTimestamp64Second(") // it has neither
+	}
 	keysWantEveryFunction(t, all.String())
+}
+
+// keysChanges gives, for words of each refusal by version, an expression that meets it and the versions that refuse it.
+func keysChanges() map[string]struct{ sql, refusedOn string } {
+	const oldest, both = testcluster.Oldest, testcluster.Oldest + " " + testcluster.LongTerm
+	return map[string]struct{ sql, refusedOn string }{
+		"CRC32 of a FixedString":        {"CRC32(fs8)", both},
+		"may reach the value's width":   {"bitShiftRight(u64, u8)", both},
+		"CAST of a time with a zone":    {"toYYYYMM(CAST(brazil, 'DateTime'))", both},
+		"NOT (x) before an operator":    {"NOT (u8) = 200", both},
+		"with Nullable elements":        {"cityHash64(gaps)", oldest},
+		"toStartOfInterval of a Date32": {"toYear(toStartOfInterval(d32, INTERVAL 1 MONTH))", oldest},
+		"or fromUnixTimestamp64Second":  {"toUnixTimestamp64Second(ms)", oldest},
+	}
+}
+
+// keysLacksChange reports whether err is a refusal that is expected of the version.
+func keysLacksChange(version string, err error) bool {
+	for words, change := range keysChanges() {
+		if err != nil && strings.Contains(err.Error(), words) && strings.Contains(change.refusedOn, version) {
+			return true
+		}
+	}
+	return false
+}
+
+// keysTestChanges expects each refusal on the versions that need it and no others, and none for its near misses.
+func keysTestChanges(t *testing.T, version string, query keysQuery) {
+	table := keysTable(t, *keysZone, append(keysColumnsOfEveryType(), "current_date UInt8", "hour DateTime|DEFAULT|toStartOfHour(brazil)")...)
+	verify := func(sql string) error {
+		key, err := sharding.Compile(sql, table)
+		testcluster.Check(t, err)
+		if key.UsesClock() {
+			t.Errorf("%s reads the clock", sql)
+		}
+		return key.Verify(t.Context(), query)
+	}
+	for words, change := range keysChanges() {
+		err := verify(change.sql)
+		if refused := strings.Contains(change.refusedOn, version); refused != (err != nil) || refused && !strings.Contains(err.Error(), words) {
+			t.Errorf("%s is to be refused on %s: got %v", change.sql, change.refusedOn, err)
+		}
+	}
+	for _, sql := range []string{"bitShiftRight(u64, 63)", "NOT (u8 = 1) AND NOT (flag)", "toHour(hour)", "assumeNotNull(cityHash64(nu8))", "toUInt16(toMonday(ms))", "current_date"} {
+		if err := verify(sql); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 // keysWantEveryFunction checks that each function of the documentation's table occurs in sql.
@@ -154,7 +212,7 @@ func keysWantEveryFunction(t *testing.T, sql string) {
 }
 
 // keysTestPrecedence writes operators without brackets, as a person would, and as the server prints them.
-func keysTestPrecedence(t *testing.T, query keysQuery) {
+func keysTestPrecedence(t *testing.T, version string, query keysQuery) {
 	table := keysTable(t, *keysZone, "a UInt8", "b Int16", "key UInt8", "end UInt8", "offset UInt8", "format Array(UInt8)", "group Tuple(x UInt8, y Int8)", "odd`\\.name UInt8")
 	const syntaxError = 62
 	source := rand.New(rand.NewPCG(*keysSeed, 2))
@@ -179,7 +237,8 @@ func keysTestPrecedence(t *testing.T, query keysQuery) {
 		}
 		compared++
 		for _, spelling := range []string{sql, canonical} {
-			if _, err := (chexpr.Trial{Query: query, Seed: source.Uint64(), Rows: 32}).Run(t.Context(), spelling, table); err != nil {
+			_, err := chexpr.Trial{Query: query, Seed: source.Uint64(), Rows: 32}.Run(t.Context(), spelling, table)
+			if err != nil && (spelling == canonical || !keysLacksChange(version, err)) {
 				t.Errorf("%s: %v", spelling, err)
 			}
 		}
@@ -225,11 +284,18 @@ func keysTestRealistic(t *testing.T, query keysQuery) {
 }
 
 // keysTestPinnedClock pins each clock function to the very instant at which the server runs it.
-func keysTestPinnedClock(t *testing.T, query keysQuery) {
-	for _, sql := range []string{
-		"now()", "now('Asia/Tokyo')", "now64()", "now64(0)", "now64(9, 'UTC')", "nowInBlock()", "nowInBlock64(6)", "today()", "yesterday()",
-		"UTCTimestamp()", "current_timestamp", "current_date", "curdate()", "localtimestamp", "localtime()",
-	} {
+func keysTestPinnedClock(t *testing.T, version string, query keysQuery) {
+	clocks := []string{
+		"now()", "now('Asia/Tokyo')", "now64()", "now64(0)", "now64(9, 'UTC')", "nowInBlock()", "today()", "yesterday()",
+		"UTCTimestamp()", "current_timestamp()", "current_date()", "curdate()",
+	}
+	if version >= testcluster.LongTerm {
+		clocks = append(clocks, "nowInBlock64(6)")
+	}
+	if version >= testcluster.Newest {
+		clocks = append(clocks, "current_timestamp", "current_date", "localtimestamp", "localtime()")
+	}
+	for _, sql := range clocks {
 		describe := func(expression string) string {
 			return fmt.Sprintf("SELECT toTypeName(%[1]s), toString(toInt64(%[1]s)), toString(toUnixTimestamp(now()))", expression)
 		}
@@ -239,7 +305,7 @@ func keysTestPinnedClock(t *testing.T, query keysQuery) {
 				t.Fatal(err)
 			}
 			second, _ := strconv.ParseInt(live[0][2], 10, 64)
-			pinned, _ := chexpr.PinClock(sql, time.Unix(second, 0))
+			pinned, _ := chexpr.PinClock(sql, chexpr.Table{}, time.Unix(second, 0))
 			got, err := query(t.Context(), describe(pinned))
 			if err != nil || got[0][0] != live[0][0] {
 				t.Fatalf("%s is %v, but %s is %v (%v)", sql, live, pinned, got, err)

@@ -92,9 +92,9 @@ func (c *tableColumn) defaultValue(now time.Time) (string, error) {
 	switch {
 	case expression == "":
 		return "defaultValueOfTypeName(" + chconn.Literal(c.definition.Type) + ")", nil
-	case c.usesClock:
+	case c.clockScope != nil:
 		var err error
-		if expression, err = chexpr.PinClock(expression, now); err != nil {
+		if expression, err = chexpr.PinClock(expression, *c.clockScope, now); err != nil {
 			return "", fmt.Errorf("column %s: %w", c.Name, err)
 		}
 	}

@@ -85,8 +85,8 @@ type tableColumn struct {
 	index int
 	// serverFills says that leaving the column out of the INSERT gives it Expression.
 	serverFills bool
-	// usesClock says that now() in Expression must be the time of the batch.
-	usesClock bool
+	// clockScope is the table that Expression reads, if its now() must be the time of the batch.
+	clockScope *chexpr.Table
 }
 
 // Compile fails for a table or a mapping that chute cannot serve exactly.

@@ -45,7 +45,7 @@ func (p *Plan) compileKeys(filter string) (map[string]string, error) {
 }
 
 // keyTable is the Distributed table as the key sees it. A block holds the local
-// table's types, so a column whose type differs becomes a cast of a hidden one.
+// table's types, so a column whose type differs becomes an ALIAS of a hidden one.
 func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
 	table := chexpr.Table{Zone: p.target.Zone}
 	wireNames := map[string]*tableColumn{}
@@ -59,7 +59,7 @@ func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
 		if d.Kind != alias && keyType.String() != c.Type.String() {
 			wire := seen
 			wire.Name, wire.Type = p.freeName("local_"+d.Name), c.Type
-			seen.Kind, seen.Expression = alias, cast(chconn.Identifier(wire.Name), d.KeyType)
+			seen.Kind, seen.Expression = alias, chconn.Identifier(wire.Name)
 			table.Columns, wireNames[wire.Name] = append(table.Columns, wire), c
 		}
 		table.Columns, wireNames[d.Name] = append(table.Columns, seen), c
@@ -139,7 +139,7 @@ func (p *Plan) supplyClock(names []string, local chexpr.Table) error {
 			return fmt.Errorf("column %s: %w", c.Name, err)
 		}
 		if usage.Clock {
-			c.serverFills, c.usesClock = false, true
+			c.serverFills, c.clockScope = false, &local
 		}
 	}
 	return nil

@@ -264,6 +264,9 @@ func buildShift(left bool) builder {
 	return func(c *call) *node {
 		a, b := c.args[0].typ, c.args[1].typ
 		size, w := uint64(8*a.Width()), wordOf(integerType(isSigned(a) || isSigned(b), max(a.Width(), b.Width())))
+		if by, constant := c.args[1].integer(); !constant || uint64(by) >= size {
+			c.relyOn(wholeShift())
+		}
 		return c.bitwise(func(x, by uint64) (uint64, fault) {
 			switch {
 			case isSigned(b) && int64(by) < 0:

@@ -113,6 +113,9 @@ func buildStartOfInterval(c *call) *node {
 	if !ok || !isConstant(c.args[1]) || c.args[1].nullable {
 		return nil
 	}
+	if c.args[0].typ.Kind == chtype.Date32 {
+		c.relyOn(intervalOfDate32())
+	}
 	return c.startOf(c.inZone(c.args[0], 2), period{strings.ToLower(unit), int64(c.args[1].value.words[0])})
 }
 
@@ -189,11 +192,12 @@ func (c *call) takesAnyPeriod() bool { return c.name == "toStartOfInterval" || c
 // startAs gives the start of a period as a Date or DateTime. A time that is absent
 // is 0, so periods that begin before 1970 do occur.
 func (c *call) startAs(value *node, result *chtype.Type, start func(time.Time) int64) *node {
-	w, anyPeriod := wordOf(result), c.takesAnyPeriod()
+	// From the signed types, older servers wrap an early Date round to 2149.
+	w, unsureIfEarly := wordOf(result), c.takesAnyPeriod() || isSigned(value.typ) && result.Kind == chtype.Date
 	return c.fromTime(value, result, func(at time.Time) (uint64, fault) {
 		first := start(at)
 		switch early := first < 0 || dayOf(at) < 0 && result.Kind == chtype.Date; {
-		case at.Unix() < 0 || at.Unix() > math.MaxUint32, early && anyPeriod:
+		case at.Unix() < 0 || at.Unix() > math.MaxUint32, early && unsureIfEarly:
 			return 0, unsureTime
 		case result.Kind == chtype.Date || value.typ.Kind != chtype.DateTime64:
 			first = max(first, 0)

@@ -42,6 +42,8 @@ func (c *call) attempt(from, to *chtype.Type) kernel {
 		return readTexts(integerReader(from, to, true))
 	case isEnum(to), to.Kind == chtype.DateTime64:
 		return nil
+	case to.Kind == chtype.FixedString:
+		return padding(from, to, unsureLength)
 	}
 	return c.conversion(from, to)
 }
@@ -78,7 +80,11 @@ func buildOrZero(kind chtype.Kind) builder {
 		}
 		return c.apply(typeOf(kind), func(out *vector, args []*vector, rows int) {
 			read(out, args, rows)
-			out.faults = out.faults[:0] // every failure to read these types is certain, and leaves a zero
+			for row, why := range out.faults {
+				if serverThrows(why) || args[0].isNull(row) { // such a failure leaves a zero
+					out.faults[row] = noFault
+				}
+			}
 		}, c.args...)
 	}
 }
@@ -101,6 +107,9 @@ func buildCast(c *call) *node {
 	case to == nil:
 		return nil
 	case isInstant(to.Unwrap()) && to.Unwrap().Zone == "":
+		if zone := value.typ.Zone; zone != "" && zone != c.zone("").String() {
+			c.relyOn(zoneThroughCast())
+		}
 		zoned := *to.Unwrap()
 		zoned.Zone = value.typ.Zone
 		to = nullableIf(to.IsNullable(), &zoned)
@@ -162,13 +171,8 @@ func (c *call) conversion(from, to *chtype.Type) kernel {
 		return c.listConversion(from, to)
 	case to.Kind == chtype.String:
 		return c.formatting(from)
-	case to.Kind == chtype.FixedString && isString(from) && from.Length <= to.Length:
-		return textRows(func(dst []byte, args []*vector, row int) ([]byte, fault) {
-			if text := args[0].texts[row]; len(text) <= to.Length {
-				return append(dst, text...), noFault
-			}
-			return dst, tooLong
-		})
+	case to.Kind == chtype.FixedString && isString(from):
+		return padding(from, to, tooLong)
 	case from.Kind == chtype.FixedString && from.Length == 16 && to.Kind == chtype.IPv6:
 		return copyFirst
 	case isString(from):
@@ -179,6 +183,19 @@ func (c *call) conversion(from, to *chtype.Type) kernel {
 		return toWideInteger(from, to)
 	}
 	return numberConversion(from, to)
+}
+
+// padding converts a string to a FixedString, and fails one that is longer with why.
+func padding(from, to *chtype.Type, why fault) kernel {
+	if from.Length > to.Length {
+		return nil
+	}
+	return textRows(func(dst []byte, args []*vector, row int) ([]byte, fault) {
+		if text := args[0].texts[row]; len(text) <= to.Length {
+			return append(dst, text...), noFault
+		}
+		return dst, why
+	})
 }
 
 func (c *call) listConversion(from, to *chtype.Type) kernel {

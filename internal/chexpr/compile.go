@@ -21,16 +21,17 @@ func Compile(sql string, t Table) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newProgram(root, t), nil
+	return c.program(root), nil
 }
 
 // CompileDefault compiles the expression of a column, converted to the column's type.
 func CompileDefault(column Column, t Table) (*Program, error) {
-	root, err := newCompiler(t, column.Name).valueOf(column)
+	c := newCompiler(t, column.Name)
+	root, err := c.valueOf(column)
 	if err != nil {
 		return nil, err
 	}
-	return newProgram(root, t), nil
+	return c.program(root), nil
 }
 
 type compiler struct {
@@ -40,6 +41,7 @@ type compiler struct {
 	scope   string
 	columns map[string]*node // nil while an ALIAS is being inlined
 	zones   map[string]*time.Location
+	changes []change
 }
 
 func newCompiler(t Table, scope string) *compiler {
@@ -54,11 +56,11 @@ func newCompiler(t Table, scope string) *compiler {
 }
 
 func (c *compiler) expression(sql string) (*node, error) {
-	sql, err := expandClock(sql, clockFunction+"()")
+	sql, err := expandClock(sql, c.table, clockFunction+"()")
 	if err != nil {
 		return nil, err
 	}
-	tree, err := parse(sql, c.table)
+	tree, err := c.parse(sql)
 	if err != nil {
 		return nil, err
 	}

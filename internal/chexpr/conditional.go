@@ -42,6 +42,8 @@ func buildMultiIf(c *call) *node {
 	if t.IsNullable() && slices.ContainsFunc(conditions, isConstant) {
 		return nil // the server may drop a branch, and its type with it
 	}
+	// For some conditions above 1 the server takes the wrong branch of these, or older ones round the value.
+	blends := t.IsNullable() || isFloat(t)
 	return c.finish(&node{typ: t, args: slices.Concat(conditions, values), ownNulls: true, ownFaults: true,
 		run: func(out *vector, args []*vector, rows int) {
 			for row := range rows {
@@ -52,7 +54,7 @@ func buildMultiIf(c *call) *node {
 				out.appendRow(args[count+taken], row)
 				out.fail(row, args[count+taken].faults.at(row))
 				if taken < count {
-					if t.IsNullable() && args[taken].words[row] > 1 { // the server takes the wrong branch for some such values
+					if blends && args[taken].words[row] > 1 {
 						out.fail(row, unsureCondition)
 					}
 					out.fail(row, args[taken].faults.at(row))

@@ -26,6 +26,8 @@ const (
 	unsureElement
 	unsureHash
 	unsureCondition
+	unsureUUID
+	unsureLength
 )
 
 func serverThrows(f fault) bool { return f != noFault && f < unsureNumber }
@@ -46,7 +48,9 @@ func cause(f fault) string {
 		unsureText:      "text is not in the standard form of the type it is converted to",
 		unsureNull:      "assumeNotNull is given a computed NULL, for which the server's result is arbitrary",
 		unsureElement:   "an element is missing whose type has no zero",
-		unsureCondition: "the condition of a Nullable choice is neither 0 nor 1, for which the server's result is arbitrary",
+		unsureCondition: "the condition of a choice between floats or Nullable values is neither 0 nor 1, for which the server's result is arbitrary",
+		unsureUUID:      "text has the length of a UUID but other digits, which older servers read as some UUID",
+		unsureLength:    "text is too long for the Nullable FixedString, which older servers refuse",
 		unsureHash:      "farmHash64 of 512 bytes or more depends on the server's processor",
 	}[f]
 }

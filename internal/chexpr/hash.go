@@ -33,6 +33,9 @@ func (h *hasher) build(c *call) *node {
 	if !c.allArgs(func(t *chtype.Type) bool { return !holds(t, chtype.Nothing, chtype.Other) }) {
 		return nil
 	}
+	if !c.allArgs(func(t *chtype.Type) bool { return !holds(t, chtype.Nullable) }) {
+		c.relyOn(hashOfNullableElements())
+	}
 	if h.width == 16 {
 		return c.apply(fixedString(16), h.hashRows, c.args...)
 	}
@@ -180,6 +183,9 @@ func buildIntHash64(c *call) *node {
 func buildCRC32(c *call) *node {
 	if !c.allArgs(isString) {
 		return nil
+	}
+	if c.args[0].typ.Kind == chtype.FixedString {
+		c.relyOn(fixedStringCRC())
 	}
 	return c.apply(typeOf(chtype.UInt32), readTexts(func(text []byte) (uint64, fault) {
 		return uint64(crc32.ChecksumIEEE(text)), noFault

@@ -43,7 +43,7 @@ func (s *syntax) String() string {
 	return s.text + "(" + strings.Join(args, ",") + ")"
 }
 
-func parse(sql string, t Table) (*syntax, error) {
+func (c *compiler) parse(sql string) (*syntax, error) {
 	ts, err := scan(sql)
 	if err != nil {
 		return nil, err
@@ -51,8 +51,11 @@ func parse(sql string, t Table) (*syntax, error) {
 	if len(ts) == 0 {
 		return nil, errors.New("the expression is empty")
 	}
+	if ts.hasNotBeforeBracket() {
+		c.relyOn(notBeforeBracket())
+	}
 	// The inner brackets make the parser read one expression, not a list or a clause.
-	statements, err := parser.NewParser("SELECT (" + ts.rewrite(sql, ts.forParser(t)) + ")").ParseStmts()
+	statements, err := parser.NewParser("SELECT (" + ts.rewrite(sql, ts.forParser(c.table)) + ")").ParseStmts()
 	if failure, ok := errors.AsType[*parser.ParseError](err); ok && failure.Got != nil {
 		return nil, fmt.Errorf("cannot read the expression near %q", failure.Got.String)
 	}

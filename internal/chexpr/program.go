@@ -13,10 +13,11 @@ import (
 type Program struct {
 	steps   []*node // each after its arguments; the last is the result
 	columns []Column
+	changes []change
 }
 
-func newProgram(root *node, t Table) *Program {
-	p := &Program{}
+func (c *compiler) program(root *node) *Program {
+	p := &Program{changes: c.changes}
 	seen := map[*node]bool{}
 	var visit func(*node)
 	visit = func(n *node) {
@@ -28,7 +29,7 @@ func newProgram(root *node, t Table) *Program {
 			visit(arg)
 		}
 		p.steps = append(p.steps, n)
-		if input, ok := t.Column(n.column); ok && n.source == fromColumn {
+		if input, ok := c.table.Column(n.column); ok && n.source == fromColumn {
 			p.columns = append(p.columns, input)
 		}
 	}

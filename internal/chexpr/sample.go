@@ -32,8 +32,12 @@ func (s sampler) appendValue(v *vector, t *chtype.Type) {
 		v.endText(append(v.arena, s.text(t)...))
 	case listLayout:
 		count := s.IntN(4)
-		for range count {
-			s.appendElements(v)
+		if t.Kind == chtype.Map {
+			count = s.appendPairs(v, count)
+		} else {
+			for range count {
+				s.appendElements(v)
+			}
 		}
 		v.endList(count)
 	case tupleLayout:
@@ -45,6 +49,24 @@ func (s sampler) appendElements(v *vector) {
 	for i, elem := range v.elems {
 		s.appendValue(elem, v.typ.Elems[i])
 	}
+}
+
+// appendPairs returns how many it has appended. It repeats no key: which of two
+// the server finds depends on the row before.
+func (s sampler) appendPairs(v *vector, most int) int {
+	seen := map[string]bool{}
+	for range most {
+		key, spelling := newVector(v.typ.Elems[0]), ""
+		if s.appendValue(key, v.typ.Elems[0]); len(key.elems) == 0 {
+			spelling = string(key.appendBytes(nil, 0))
+		}
+		if !seen[spelling] {
+			seen[spelling] = true
+			v.elems[0].appendRow(key, 0)
+			s.appendValue(v.elems[1], v.typ.Elems[1])
+		}
+	}
+	return len(seen)
 }
 
 func (s sampler) word(t *chtype.Type) uint64 {

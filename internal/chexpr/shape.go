@@ -9,7 +9,7 @@ import (
 // Shape returns a text that is equal for expressions that differ only in the
 // names of their columns, and those columns in the order in which they appear.
 func Shape(sql string, t Table) (shape string, columns []Column, err error) {
-	tree, err := parse(sql, t)
+	tree, err := newCompiler(t, "").parse(sql)
 	if err != nil {
 		return "", nil, err
 	}

@@ -239,7 +239,7 @@ func readUUID(dst, text []byte) ([]byte, fault) {
 	}
 	var id [16]byte
 	if _, err := hex.Decode(id[:], digits[:]); err != nil {
-		return dst, notAUUID
+		return dst, unsureUUID
 	}
 	id = uuidBytes(id[:])
 	return append(dst, id[:]...), noFault

@@ -109,10 +109,13 @@ func (c *call) timeConversion(from, to *chtype.Type) kernel {
 	case isDate(from) && isInstant(to):
 		zone := c.zone(to.Zone)
 		return tryWords(func(x uint64) (uint64, fault) {
-			if from.Kind == chtype.Date {
-				return instantAs(to, time.Unix(dayStartSince1970(int64(x), zone), 0))
+			if from.Kind == chtype.Date32 {
+				return instantAs(to, time.Unix(dayStart(int64(x), zone), 0))
 			}
-			return instantAs(to, time.Unix(dayStart(int64(x), zone), 0))
+			if start := dayStartSince1970(int64(x), zone); start <= math.MaxUint32 { // older servers wrap a later one
+				return instantAs(to, time.Unix(start, 0))
+			}
+			return 0, unsureTime
 		})
 	case isDate(from) || isInstant(from):
 		read := timeReader(from, c.zone(from.Zone))
@@ -227,6 +230,9 @@ func buildToTicks(scale int) builder {
 		if c.args[0].typ.Kind != chtype.DateTime64 {
 			return nil
 		}
+		if scale == 0 {
+			c.relyOn(ticksOfSeconds())
+		}
 		return c.apply(typeOf(chtype.Int64), copyFirst, c.convert(c.args[0], &chtype.Type{Kind: chtype.DateTime64, Scale: scale}))
 	}
 }
@@ -235,6 +241,9 @@ func buildFromTicks(scale int) builder {
 	return func(c *call) *node {
 		if !isInteger(c.args[0].typ) {
 			return nil
+		}
+		if scale == 0 {
+			c.relyOn(ticksOfSeconds())
 		}
 		return c.apply(c.zoned(chtype.Type{Kind: chtype.DateTime64, Scale: scale}, 1), copyFirst, c.args[0])
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/chute-ingest/chute/internal/chtype"
 )
 
-// Trial compares the evaluator with a server, over rows that it makes up. It
-// sends one SELECT, which reads no table and needs no grant.
+// Trial compares the evaluator with a server, over rows that it makes up. Its
+// SELECTs read no table and need no grant.
 type Trial struct {
 	// Query runs a SELECT whose columns are all Strings.
 	Query func(ctx context.Context, sql string) ([][]string, error)
@@ -35,6 +35,9 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := t.askFor(ctx, s.program.changes); err != nil {
+		return 0, err
+	}
 	if err := s.evaluate(t.Seed, t.Rows); err != nil {
 		return 0, err
 	}
@@ -42,7 +45,7 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	refused := map[fault]int{}
 	for row := range t.Rows {
 		switch why := s.result().faults.at(row); {
-		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.out.faults.at(row)|done.out.excused.at(row) != noFault }):
+		case !slices.ContainsFunc(s.evaluator.steps, func(done step) bool { return done.mayThrow(row) }):
 			clean = append(clean, row)
 		case why == noFault:
 			spared = append(spared, row)
@@ -63,10 +66,16 @@ func (t Trial) Run(ctx context.Context, sql string, table Table) (int, error) {
 	return s.compare(ctx, t, clean)
 }
 
+// mayThrow counts a float under a computed NULL, where the server may hold an infinity that it cannot convert.
+func (s step) mayThrow(row int) bool {
+	return s.out.faults.at(row)|s.out.excused.at(row) != noFault || isFloat(s.typ) && s.arbitraryUnderNull && s.out.isNull(row)
+}
+
 var errNoAnswer = errors.New("asking the server to compute it for made-up rows")
 
 func (s *subject) compare(ctx context.Context, t Trial, rows []int) (int, error) {
-	if len(rows) == 0 {
+	// The server skips some functions for a column of nothing but NULLs.
+	if len(rows) == 0 || slices.ContainsFunc(s.values, func(v *vector) bool { return every(rows, v.isNull) }) {
 		return 0, nil
 	}
 	query := s.query(s.outcome(), rows)
@@ -80,7 +89,7 @@ func (s *subject) compare(ctx context.Context, t Trial, rows []int) (int, error)
 	if len(theirs) != len(rows) || len(theirs[0]) != 2 {
 		return 0, fmt.Errorf("the server answered %d made-up rows with %d", len(rows), len(theirs))
 	}
-	if typ, err := chtype.Parse(theirs[0][0]); err != nil || !sameType(plain(typ), s.typ) {
+	if typ, err := chtype.Parse(theirs[0][0]); err != nil || !sameType(bare(plain(typ), s.table), bare(s.typ, s.table)) {
 		return 0, fmt.Errorf("chute gives it the type %s, but the server %s", s.typ, theirs[0][0])
 	}
 	for i, row := range rows {
@@ -91,9 +100,28 @@ func (s *subject) compare(ctx context.Context, t Trial, rows []int) (int, error)
 	return len(rows), nil
 }
 
+// bare takes from a type what changes no value, and versions spell differently:
+// the names in a tuple, and a zone that is the server's.
+func bare(t *chtype.Type, table Table) *chtype.Type {
+	stripped := *t
+	stripped.Names, stripped.Elems = nil, nil
+	for _, elem := range t.Elems {
+		stripped.Elems = append(stripped.Elems, bare(elem, table))
+	}
+	if t.Zone == table.Zone.String() {
+		stripped.Zone = ""
+	}
+	return &stripped
+}
+
 // RunDefault is Run for the expression of a column, converted to the column's type.
 func (t Trial) RunDefault(ctx context.Context, c Column, table Table) (int, error) {
-	rows, err := t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(plain(c.Type).String(), '\'')), table)
+	to := *plain(c.Type).Unwrap()
+	// A column drops the zone of its value, so it does not matter whether this server's CAST would keep it.
+	if value, err := Compile(c.Expression, table); err == nil && isInstant(&to) && to.Zone == "" {
+		to.Zone = value.Type().Unwrap().Zone
+	}
+	rows, err := t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(nullableIf(c.Type.IsNullable(), &to).String(), '\'')), table)
 	if err != nil {
 		return 0, c.describe(err)
 	}
@@ -130,7 +158,7 @@ func newSubject(sql string, table Table) (*subject, error) {
 	}
 	const clock = "value of the clock"
 	s.table.Columns = append(s.table.Columns, Column{Name: clock, Type: buildClock(nil).typ})
-	timeless, err := expandClock(sql, quote(clock, '`'))
+	timeless, err := expandClock(sql, table, quote(clock, '`'))
 	if err != nil {
 		return nil, err
 	}
@@ -224,14 +252,15 @@ func (s *subject) outcome() string {
 	return fmt.Sprintf("toString(materialize(toTypeName(%s))), CAST(ifNull(toString(%s), 'NULL'), 'String')", s.sql, s.probe)
 }
 
-// query keeps the server from compiling to machine code, which differs at the edges and is not done for a sharding key.
+// uncompiled keeps the server from compiling to machine code, which differs at the edges and is not done for a sharding key.
+const uncompiled = "SETTINGS compile_expressions = 0"
+
 func (s *subject) query(selected string, rows []int) string {
 	arrays := []string{fmt.Sprintf("range(%d) AS `row of the trial`", len(rows))}
 	for i, c := range s.columns {
 		arrays = append(arrays, fmt.Sprintf("arrayPopBack(%s) AS %s", arraySQL(s.values[i], plain(c.Type), rows), quote(c.Name, '`')))
 	}
-	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s SETTINGS compile_expressions = 0",
-		selected, strings.Join(arrays, ", "))
+	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s %s", selected, strings.Join(arrays, ", "), uncompiled)
 }
 
 // difference lets the server spell out the row, if it will.

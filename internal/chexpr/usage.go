@@ -60,7 +60,7 @@ func (u *Usage) read(sql string, t Table) ([]Column, error) {
 				shadowedUntil[name] = max(shadowedUntil[name], end)
 			}
 		}
-		_, clockTokens := ts.clockAt(i, "")
+		_, clockTokens := ts.clockAt(i, t, "")
 		switch {
 		case clockTokens > 0:
 			u.Clock = true
@@ -115,22 +115,22 @@ func isRandom(function string) bool {
 }
 
 // PinClock replaces now(), now64(), today() and their like by constants of the same type.
-func PinClock(sql string, now time.Time) (string, error) {
-	return expandClock(sql, fmt.Sprintf("fromUnixTimestamp64Nano(toInt64(%d))", now.UnixNano()))
+func PinClock(sql string, t Table, now time.Time) (string, error) {
+	return expandClock(sql, t, fmt.Sprintf("fromUnixTimestamp64Nano(toInt64(%d))", now.UnixNano()))
 }
 
 // expandClock writes every clock function in terms of instant, which is SQL for a DateTime64(9).
-func expandClock(sql, instant string) (string, error) {
+func expandClock(sql string, t Table, instant string) (string, error) {
 	ts, err := scan(sql)
 	if err != nil {
 		return "", err
 	}
-	return ts.rewrite(sql, func(i int) (string, int) { return ts.clockAt(i, instant) }), nil
+	return ts.rewrite(sql, func(i int) (string, int) { return ts.clockAt(i, t, instant) }), nil
 }
 
 // clockAt returns the replacement for a clock function at token i, and the number
 // of tokens that it replaces. Arguments, if there are any, stay behind it.
-func (ts tokens) clockAt(i int, instant string) (string, int) {
+func (ts tokens) clockAt(i int, t Table, instant string) (string, int) {
 	if !ts.isName(i) || ts.is(i-1, ".") {
 		return "", 0
 	}
@@ -152,12 +152,12 @@ func (ts tokens) clockAt(i int, instant string) (string, int) {
 	default:
 		return "", 0
 	}
-	switch {
+	switch _, isColumn := t.Column(ts[i].text); {
 	case ts.isCall(i) && ts.is(i+2, ")"):
 		return head + tail, 3
 	case ts.isCall(i):
 		return head + ", ", 2
-	case ts[i].kind == wordToken && (strings.HasPrefix(name, "current_") || strings.HasPrefix(name, "local")):
+	case !isColumn && ts[i].kind == wordToken && (strings.HasPrefix(name, "current_") || strings.HasPrefix(name, "local")):
 		return head + tail, 1 // standard SQL writes these without brackets
 	}
 	return "", 0

@@ -50,15 +50,16 @@ func TestAnalyzeFindsWhatAnyExpressionDependsOn(t *testing.T) {
 
 func TestPinClockReplacesClockFunctionsAndNothingElse(t *testing.T) {
 	for sql, want := range map[string]string{
-		"now() - 1":                         "toDateTime(@) - 1",
-		"NOW('UTC')":                        "toDateTime(@, 'UTC')",
-		"(now64(), now64(6, 'Asia/Tokyo'))": "(toDateTime64(@, 3), toDateTime64(@, 6, 'Asia/Tokyo'))",
-		"current_date > yesterday( )":       "toDate(@) > minus(toDate(@), 1)",
-		"UTCTimestamp() -- now\r\n":         "toDateTime(@, 'UTC')",
+		"localtimestamp + localtimestamp()":                    "localtimestamp + toDateTime(@)",
+		"now() - 1":                                            "toDateTime(@) - 1",
+		"NOW('UTC')":                                           "toDateTime(@, 'UTC')",
+		"(now64(), now64(6, 'Asia/Tokyo'))":                    "(toDateTime64(@, 3), toDateTime64(@, 6, 'Asia/Tokyo'))",
+		"current_date > yesterday( )":                          "toDate(@) > minus(toDate(@), 1)",
+		"UTCTimestamp() -- now\r\n":                            "toDateTime(@, 'UTC')",
 		"f('now()', now, t.localtime, `current_date`, 1.5e-3)": "f('now()', now, t.localtime, `current_date`, 1.5e-3)",
 	} {
 		want = strings.ReplaceAll(want, "@", "fromUnixTimestamp64Nano(toInt64(1712030340072229523))")
-		if got, err := PinClock(sql, time.Unix(1712030340, 72229523)); err != nil || got != want {
+		if got, err := PinClock(sql, tableOf(t, "localtimestamp UInt8"), time.Unix(1712030340, 72229523)); err != nil || got != want {
 			t.Errorf("%q: got %q, %v; want %q", sql, got, err, want)
 		}
 	}
@@ -73,7 +74,7 @@ func TestBrokenOrHugeExpressionsAreRefused(t *testing.T) {
 		strings.Repeat("a", maxLength+1): "longer than",
 	} {
 		_, analyzing := Analyze(sql, Table{})
-		_, pinning := PinClock(sql, time.Time{})
+		_, pinning := PinClock(sql, Table{}, time.Time{})
 		_, compiling := Compile(sql, Table{})
 		for _, err := range []error{analyzing, pinning, compiling} {
 			if !strings.Contains(fmt.Sprint(err), want) {

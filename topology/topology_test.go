@@ -127,14 +127,22 @@ func TestMacrosExpandThroughOneAnother(t *testing.T) {
 func TestIdentityComesFromTheMacroOrElseIsLocal(t *testing.T) {
 	macro := func(value string) *View { return &View{macros: map[string]string{"shard": value}} }
 	local := func(numbers ...int) *View { return &View{localShards: numbers} }
+	both := func(value string, number int) *View {
+		return &View{macros: macro(value).macros, localShards: []int{number}}
+	}
+	own := func(value string) *View { return &View{macros: map[string]string{"shard": "0", "c-shard": value}} }
 	for _, c := range []struct {
 		views [][]*View
 		want  Identity // of the last shard
 		fault string
 	}{
-		{views: [][]*View{{macro("1"), macro("1")}, {macro("")}}, want: Identity{hasMacro: true}},
+		{views: [][]*View{{macro("1"), macro("1")}, {macro("")}}, want: Identity{macroName: "shard"}},
 		{views: [][]*View{{macro("1")}, {local(2), local(2)}}, want: Identity{cluster: "c", number: 2}},
 		{views: [][]*View{{local()}}},
+		{views: [][]*View{{both("1", 1)}, {both("2", 2)}}, want: Identity{macroName: "shard", macro: "2"}},
+		{views: [][]*View{{both("1", 1)}, {both("1", 2)}}, want: Identity{cluster: "c", number: 2}},
+		{views: [][]*View{{both("1", 1), both("2", 1)}}, want: Identity{cluster: "c", number: 1}},
+		{views: [][]*View{{own("0")}, {own("1")}}, want: Identity{macroName: "c-shard", macro: "1"}},
 		{views: [][]*View{{macro("1"), macro("01")}}, fault: "give its replicas the same one"},
 		{views: [][]*View{{local(1), macro("1")}}, fault: "has no {shard} macro on"},
 		{views: [][]*View{{macro("1")}, {macro("1")}}, fault: "give each shard its own"},
@@ -149,4 +157,27 @@ func TestIdentityComesFromTheMacroOrElseIsLocal(t *testing.T) {
 			t.Errorf("got %+v, %v; want %+v", got, err, c.want)
 		}
 	}
+}
+
+// Intents hold a hash of this text.
+func TestIdentitiesKeepTheirText(t *testing.T) {
+	view := &View{macros: map[string]string{"shard": "s1"}}
+	assertPrints(t, ReplicaIdentity([]*View{view}, "db", "t", "/path"), `macro "s1", shard 0, path "/path"`)
+	assertPrints(t, Identity{cluster: "c", number: 2}, `macro "", shard 2, path ""`)
+}
+
+func TestIdentityDoesNotDependOnWhichNodesAnswer(t *testing.T) {
+	for main, want := range map[string]Identity{"a:1, b:1": {cluster: "c", number: 1}, "a:1 b:1": {macroName: "shard", macro: "0"}} {
+		cluster := listing("a:1 b:1")
+		alone := &View{macros: map[string]string{"shard": "0"}, localShards: []int{1}, main: listing(strings.Split(main, ",")...)}
+		if err := cluster.Identify([][]*View{{alone}}); err != nil || cluster.Shards[0].Identity != want {
+			t.Errorf("with the main cluster %s: %v, %v", main, cluster.Shards[0].Identity, err)
+		}
+	}
+}
+
+func TestANodeIsAnotherReplicaOnlyIfItKnowsBoth(t *testing.T) {
+	v := &View{Listed: listing("a:1 localhost:1"), localShards: []int{1}, localHosts: []string{"localhost:1"}}
+	assertPrints(t, v.CheckPlace(1, Replica{Host: "A:1"}), `is localhost:1 of cluster "c", not a:1`)
+	assertPrints(t, v.CheckPlace(1, Replica{Host: "b:1"}), "<nil>")
 }

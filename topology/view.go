@@ -21,8 +21,12 @@ type View struct {
 	// DefaultDatabases are the distinct default_database values of the listed replicas.
 	DefaultDatabases []string
 
-	macros      map[string]string
-	localShards []int // where the node finds itself in Listed
+	macros map[string]string
+	// These say where the node finds itself in Listed. Hosts are in lower case.
+	localShards []int
+	localHosts  []string
+	// main is the cluster that the {cluster} macro names, if that is not Listed.
+	main Cluster
 }
 
 // ReadView asks a node for its macros and, unless cluster is empty, for that
@@ -32,21 +36,38 @@ func ReadView(ctx context.Context, q Querier, node, cluster string) (*View, erro
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Node: node, macros: map[string]string{}}
+	macros := map[string]string{}
 	for _, row := range rows {
-		v.macros[row[0]] = row[1]
+		macros[row[0]] = row[1]
 	}
 	if cluster == "" {
-		return v, nil
+		return &View{Node: node, macros: macros}, nil
 	}
-	v.Listed.Name = expand(cluster, v.macros)
-	rows, err = q.Select(ctx, `
-		SELECT toString(shard_num), toString(shard_weight), toString(internal_replication),
-			host_name, toString(port), toString(is_local), default_database
-		FROM system.clusters WHERE cluster = ? ORDER BY shard_num, replica_num`, v.Listed.Name)
+	v, err := readListing(ctx, q, expand(cluster, macros))
 	if err != nil {
 		return nil, err
 	}
+	v.Node, v.macros = node, macros
+	if name := expand(macros[clusterMacro], macros); name != "" && name != v.Listed.Name {
+		main, err := readListing(ctx, q, name)
+		if err != nil {
+			return nil, err
+		}
+		v.main = main.Listed
+	}
+	return v, nil
+}
+
+// readListing returns a view of a cluster, without the node's macros.
+func readListing(ctx context.Context, q Querier, cluster string) (*View, error) {
+	rows, err := q.Select(ctx, `
+		SELECT toString(shard_num), toString(shard_weight), toString(internal_replication),
+			host_name, toString(port), toString(is_local), default_database
+		FROM system.clusters WHERE cluster = ? ORDER BY shard_num, replica_num`, cluster)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{Listed: Cluster{Name: cluster}}
 	for _, row := range rows {
 		if err := v.addReplica(row); err != nil {
 			return nil, fmt.Errorf("system.clusters: %w", err)
@@ -68,7 +89,11 @@ func (v *View) addReplica(row []string) error {
 		v.Listed.Shards = append(v.Listed.Shards, Shard{Number: number, Weight: uint32(weight), InternalReplication: row[2] == "1"})
 	}
 	shard := &v.Listed.Shards[len(v.Listed.Shards)-1]
-	shard.Replicas = append(shard.Replicas, Replica{Host: net.JoinHostPort(strings.Trim(row[3], "[]"), row[4])})
+	host := net.JoinHostPort(strings.Trim(row[3], "[]"), row[4])
+	shard.Replicas = append(shard.Replicas, Replica{Host: host})
+	if row[5] == "1" {
+		v.localHosts = append(v.localHosts, strings.ToLower(host))
+	}
 	if row[5] == "1" && !slices.Contains(v.localShards, number) {
 		v.localShards = append(v.localShards, number)
 	}
@@ -123,11 +148,11 @@ func (c Cluster) Weights() []uint32 {
 	return weights
 }
 
-// CheckShard returns an error if the node finds itself only in other shards,
-// as when it has taken over an address. Its macro must then not be learnt.
-func (v *View) CheckShard(number int) error {
+// CheckPlace returns an error if the node finds itself only in other shards or as another
+// replica, as when it has taken over an address. Its macro must then not be learnt.
+func (v *View) CheckPlace(number int, replica Replica) error {
 	if len(v.localShards) == 0 || slices.Contains(v.localShards, number) {
-		return nil
+		return v.checkHost(replica.Host)
 	}
 	return fmt.Errorf("the node there belongs to shard %d of cluster %q, not to shard %d: if that lasts, check its address",
 		v.localShards[0], v.Listed.Name, number)

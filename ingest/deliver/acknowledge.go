@@ -126,7 +126,10 @@ func (d *delivery) awaitPeer(ctx context.Context, writer *replica, lostParts uin
 		peer, fault := d.peerOf(writer)
 		if fault == nil {
 			var seen Replication
-			seen, fault = d.copyTo(ctx, peer)
+			if seen, fault = d.copyTo(ctx, peer); fault == nil && seen.Name != "" && seen.Name == shard.Name {
+				peer.disconnect()
+				fault = fmt.Errorf("%w: it leads to the writer, %s: give each replica an address of its own", errWrongNode, seen.Name)
+			}
 			switch {
 			case fault != nil:
 				d.callFailed(ctx, peer, fault)

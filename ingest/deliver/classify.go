@@ -27,6 +27,7 @@ const (
 
 var (
 	errUnreachable  = errors.New("cannot connect")
+	errWrongNode    = errors.New("the address leads to the wrong node")
 	errUnresponsive = errors.New("the replica has stopped responding")
 	errStoreMissing = errors.New("a replicated table is missing, or hidden from this user")
 	errChanged      = errors.New("a replica went inactive or a part was lost during the insert")
@@ -40,7 +41,7 @@ func classify(err error) class {
 	switch {
 	case isBusy(err), errors.Is(err, errChanged), errors.Is(err, errTooFewCopies):
 		return wait
-	case errors.Is(err, errUnreachable), errors.Is(err, errUnresponsive), errors.Is(err, errReadOnly):
+	case errors.Is(err, errUnreachable), errors.Is(err, errWrongNode), errors.Is(err, errUnresponsive), errors.Is(err, errReadOnly):
 		return tryAnother
 	case errors.Is(err, errStoreMissing):
 		return needsOperator

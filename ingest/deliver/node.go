@@ -13,7 +13,7 @@ import (
 	"github.com/chute-ingest/chute/topology"
 )
 
-// Node is a connection to a replica that has proved its shard. It is for one
+// Node is a connection to a replica that has proved its place. It is for one
 // goroutine, and of no further use after an error.
 type Node interface {
 	// Insert reports whether the server answered "duplicate".
@@ -42,6 +42,8 @@ type Attempt struct {
 
 // Replication is a replica's view of its shard, over all the tables that keep the rows.
 type Replication struct {
+	// Name is the replica's own.
+	Name      string
 	LostParts uint64
 	// Active names the replicas that have a Keeper session.
 	Active []string
@@ -53,7 +55,11 @@ type Replication struct {
 type ClickHouse struct {
 	Connection chconn.Options
 	Identity   topology.Identity
-	Local      chconn.Table
+	// Cluster is empty for a table that belongs to none.
+	Cluster string
+	// Receivers, if set, keeps each retry on the server of the first attempt.
+	Receivers *Receivers
+	Local     chconn.Table
 	// ReplicatedStores are the replicated tables that keep an insert's rows.
 	ReplicatedStores []chconn.Table
 	// Settings are the user's, for every INSERT.
@@ -68,7 +74,11 @@ func (c ClickHouse) Dial(ctx context.Context, replica topology.Replica) (Node, e
 	if err != nil {
 		return nil, err
 	}
-	return &node{ClickHouse: c, conn: conn}, nil
+	n := &node{ClickHouse: c, conn: conn}
+	if c.Receivers == nil {
+		return n, nil
+	}
+	return c.Receivers.guard(ctx, n, conn, replica.Address)
 }
 
 func (c ClickHouse) connect(ctx context.Context, replica topology.Replica) (*chconn.Conn, error) {
@@ -76,7 +86,10 @@ func (c ClickHouse) connect(ctx context.Context, replica topology.Replica) (*chc
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Identity.Prove(ctx, conn); err != nil {
+	if err = c.Identity.Prove(ctx, conn); err == nil {
+		err = replica.Prove(ctx, conn, c.Cluster)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -130,7 +143,7 @@ func (n *node) Probe(ctx context.Context) error {
 
 func (n *node) Replication(ctx context.Context) (Replication, error) {
 	stores, err := n.writableStores(ctx, `zookeeper_exception, toString(lost_part_count), toString(absolute_delay),
-		arrayStringConcat(mapKeys(mapFilter((name, active) -> active, replica_is_active)), '/')`)
+		arrayStringConcat(mapKeys(mapFilter((name, active) -> active, replica_is_active)), '/'), replica_name`)
 	if err != nil {
 		return Replication{}, err
 	}
@@ -146,6 +159,7 @@ func (n *node) Replication(ctx context.Context) (Replication, error) {
 		if err := errors.Join(lostErr, delayErr); err != nil {
 			return Replication{}, fmt.Errorf("read system.replicas: %w", err)
 		}
+		state.Name = store[4]
 		state.LostParts += lost
 		state.Delay = max(state.Delay, time.Duration(delay)*time.Second)
 		// A replica's name is a Keeper node's, so it holds no slash.

@@ -52,7 +52,13 @@ func (n *Node) writeConfig() error {
 		return err
 	}
 	more.WriteString(clusters)
-	if !o.NoMacros {
+	if o.NodeMacros != nil {
+		more.WriteString("<macros>")
+		for name, value := range o.NodeMacros[n.Shard*o.Replicas+n.Replica] {
+			fmt.Fprintf(&more, "<%[1]s>%[2]s</%[1]s>", name, html.EscapeString(value))
+		}
+		more.WriteString("</macros>\n")
+	} else if !o.NoMacros {
 		fmt.Fprintf(&more, "<macros><shard>s%d</shard><replica>%s</replica></macros>\n", n.Shard+1, n.name)
 	}
 	if keepers := n.cluster.Keepers; len(keepers) > 0 {

@@ -31,6 +31,8 @@ type Options struct {
 
 	NoInternalReplication bool // internal_replication is true unless this is set
 	NoMacros              bool // else {shard} is "s1", "s2"... and {replica} is "s1r1", "s1r2"...
+	// NodeMacros, parallel to Cluster.Nodes, stands in for those.
+	NodeMacros []map[string]string
 
 	Layouts []Layout // more clusters over the same nodes
 	Keeper  KeeperMode

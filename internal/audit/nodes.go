@@ -26,7 +26,8 @@ const (
 // node is the replica that answers for a shard.
 type node struct {
 	shard      topology.Shard
-	address    string
+	replica    topology.Replica
+	cluster    string
 	connection chconn.Options
 }
 
@@ -39,13 +40,13 @@ func (a *auditor) chooseNodes(ctx context.Context, toSync *table) error {
 		group.Go(func() error {
 			var faults []error
 			for _, replica := range readersFirst(shard, a.Datacenter) {
-				n := &node{shard, replica.Address, a.Connection}
+				n := &node{shard, replica, a.Target.Cluster.Name, a.Connection}
 				err := n.prepare(ctx, toSync)
 				if err == nil {
 					a.nodes[i] = n
 					return nil
 				}
-				faults = append(faults, fmt.Errorf("%s: %w", n.address, err))
+				faults = append(faults, fmt.Errorf("%s: %w", n.replica.Address, err))
 			}
 			return fmt.Errorf("no replica of shard %d can be audited: %w", shard.Number, errors.Join(faults...))
 		})
@@ -123,11 +124,14 @@ func (n *node) awaitFetches(ctx context.Context, name chconn.Table) error {
 func (n *node) dial(ctx context.Context) (*chconn.Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, fmt.Errorf("no answer within %v", loginTimeout))
 	defer cancel()
-	conn, err := chconn.Dial(ctx, n.address, n.connection)
+	conn, err := chconn.Dial(ctx, n.replica.Address, n.connection)
 	if err != nil {
 		return nil, err
 	}
-	if err := n.shard.Identity.Prove(ctx, conn); err != nil {
+	if err = n.shard.Identity.Prove(ctx, conn); err == nil {
+		err = n.replica.Prove(ctx, conn, n.cluster)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -142,7 +146,7 @@ func (n *node) ask(ctx context.Context, query string, args ...string) (rows [][]
 		rows, err = conn.Select(ctx, query, args...)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("shard %d at %s: %w", n.shard.Number, n.address, err)
+		return nil, fmt.Errorf("shard %d at %s: %w", n.shard.Number, n.replica.Address, err)
 	}
 	return rows, nil
 }

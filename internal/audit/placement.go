@@ -25,7 +25,7 @@ func (a *auditor) checkPlacement(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, n := range a.nodes {
-		shard := &Shard{Number: n.shard.Number, Replica: n.address}
+		shard := &Shard{Number: n.shard.Number, Replica: n.replica.Address}
 		a.report.Shards = append(a.report.Shards, shard)
 		group.Go(func() error { return a.checkShard(ctx, n, placed, shard) })
 	}

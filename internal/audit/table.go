@@ -50,7 +50,7 @@ func describeTable(ctx context.Context, n *node, name chconn.Table) (*table, err
 		return nil, err
 	}
 	if len(rows) == 0 {
-		return nil, fmt.Errorf("%s has no table %s", n.address, name)
+		return nil, fmt.Errorf("%s has no table %s", n.replica.Address, name)
 	}
 	t := &table{name: name, expires: deletesRows(rows[0][1]), sortingKey: strings.Split(rows[0][2], ", "), columns: map[string]column{}}
 	t.engine, t.replicated = strings.CutPrefix(rows[0][0], "Replicated")

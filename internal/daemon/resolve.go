@@ -30,6 +30,9 @@ type Pipeline struct {
 	Own    *config.Pipeline
 	// ReadsOnly says that no row will be written, so that a read-only login will do.
 	ReadsOnly bool
+
+	// receivers outlasts the changes of the table that a running pipeline follows.
+	receivers *deliver.Receivers
 }
 
 // Resolved is a pipeline with the topics that its pattern matches, and what the
@@ -81,6 +84,10 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	if p, err = p.WithTopics(ctx); err != nil {
 		return nil, err
 	}
+	if err := target.CheckAddresses(ctx, p.Discovery()); err != nil {
+		return nil, err
+	}
+	p.receivers = new(deliver.Receivers)
 	return p.resolveTarget(ctx, target)
 }
 
@@ -171,8 +178,10 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 			return nil, fmt.Errorf("shard %d: %w", shard.Number, err)
 		}
 		nodes := deliver.ClickHouse{Connection: p.connectionTo(target), Identity: shard.Identity, Local: target.Local, Settings: p.Own.Settings, Window: tables.Window(p.Own.Batch.MaxWait)}
-		if tables.Replicated {
+		if nodes.Cluster = target.Cluster.Name; tables.Replicated {
 			nodes.ReplicatedStores = tables.Stores
+		} else if p.Own.Delivery != config.AtLeastOnce || len(shard.Replicas) > 1 {
+			nodes.Receivers = p.receivers
 		}
 		d.Shards = append(d.Shards, deliver.Options{
 			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial, Rehearse: nodes.Rehearse,

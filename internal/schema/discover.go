@@ -175,7 +175,7 @@ func (s *survey) shards(r *route) ([]shard, error) {
 			if err := r.agree(a.value.view, a.value.entrance); err != nil {
 				return nil, err
 			}
-			if err := a.value.view.CheckShard(sh.Number); err != nil {
+			if err := a.value.view.CheckPlace(sh.Number, replica); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", replica.Address, err))
 				continue
 			}

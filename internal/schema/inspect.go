@@ -97,7 +97,7 @@ func (in *Inspection) listNodes(s *survey) {
 			a := s.nodes[replica.Address]
 			n := Node{Address: replica.Address, Shard: sh.Number, Unfit: a.err}
 			if a.err == nil {
-				n.Unfit = a.value.view.CheckShard(sh.Number)
+				n.Unfit = a.value.view.CheckPlace(sh.Number, replica)
 			}
 			in.Nodes = append(in.Nodes, n)
 		}

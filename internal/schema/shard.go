@@ -89,7 +89,7 @@ func (s shard) checkReplicas() error {
 				case !st.isReplicated() && !other.isReplicated():
 				case !st.isReplicaOf(other):
 					return refuse("%s and %s are not replicas of one another for %s (%s; %s): %s",
-						b.address, a.address, st.label, other.describeReplica(), st.describeReplica(), s.adviceOnReplicas())
+						b.address, a.address, st.label, other.describeReplica(), st.describeReplica(), s.adviceOnPair(a, b, k))
 				case st.name != other.name:
 					return refuse("%s has different names on %s and %s: create the view with TO, or ON CLUSTER",
 						st.label, b.address, a.address)
@@ -106,6 +106,23 @@ func (s store) describeReplica() string {
 	}
 	return fmt.Sprintf("replica %q of %s", s.replica.name, s.replica.path)
 }
+
+// adviceOnPair is for two nodes whose stores at that index are not replicas of one another.
+func (s shard) adviceOnPair(a, b *node, store int) string {
+	ours, hasOurs := a.view.ShardMacro()
+	theirs, hasTheirs := b.view.ShardMacro()
+	switch x, y := a.stores[store].replica, b.stores[store].replica; {
+	case x.path == y.path && x.name == y.name:
+		return "if both addresses lead to one node, give each replica an address of its own; else " + s.adviceOnReplicas()
+	case !s.standalone && hasOurs && hasTheirs && ours != theirs:
+		return "their {shard} macros differ, so " + useMainCluster
+	default:
+		return s.adviceOnReplicas()
+	}
+}
+
+// useMainCluster is for the Altinity operator's clusters all-sharded and all-replicated, and their like.
+const useMainCluster = "use the cluster whose shards that macro names, or a table whose Keeper path fits this cluster"
 
 func (s shard) adviceOnReplicas() string {
 	if s.standalone {
@@ -174,6 +191,10 @@ func checkApart(shards []shard, broadcast bool) error {
 	for i, a := range shards {
 		for _, b := range shards[:i] {
 			for _, st := range a.nodes[0].stores {
+				if a.sharesMacroAndReplicas(b, st.label) {
+					return refuse("shards %d and %d are replicas of one another for %s (%s): they have the same {shard} macro, so %s",
+						b.Number, a.Number, st.label, st.replica.path, useMainCluster)
+				}
 				if a.replicatesTo(b, st.label) && b.replicatesTo(a, st.label) {
 					return refuse("shards %d and %d are replicas of one another for %s (%s): %s",
 						b.Number, a.Number, st.label, st.replica.path, advice)
@@ -182,6 +203,21 @@ func checkApart(shards []shard, broadcast bool) error {
 		}
 	}
 	return nil
+}
+
+// sharesMacroAndReplicas needs less evidence than replicatesTo: nodes with one {shard} macro are usually replicas.
+func (s shard) sharesMacroAndReplicas(other shard, label string) bool {
+	for _, a := range s.nodes {
+		for _, b := range other.nodes {
+			ours, hasOurs := a.view.ShardMacro()
+			theirs, hasTheirs := b.view.ShardMacro()
+			i, k := slices.Index(a.labels(), label), slices.Index(b.labels(), label)
+			if hasOurs && hasTheirs && ours == theirs && i >= 0 && k >= 0 && a.stores[i].isReplicaOf(b.stores[k]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // replicatesTo reports whether a store has more replicas than s has nodes, and

@@ -40,7 +40,7 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	p.update(func() {
 		p.stats.Accepted++
 		p.links[l] = struct{}{}
-		target = p.target
+		target = p.targets[p.stats.Accepted%len(p.targets)]
 		if p.fault == Refuse {
 			p.cut(l)
 		}

@@ -29,7 +29,7 @@ type Stats struct {
 	DroppedBytes int64
 }
 
-// Proxy relays connections to one target. Its methods may be called concurrently.
+// Proxy relays connections to a target. Its methods may be called concurrently.
 type Proxy struct {
 	listener net.Listener
 	stop     context.CancelFunc
@@ -37,7 +37,7 @@ type Proxy struct {
 
 	mu      sync.Mutex
 	changed *sync.Cond // a fault was set or lifted, or a link was cut
-	target  string
+	targets []string
 	fault   Fault
 	trigger *trigger
 	links   map[*link]struct{}
@@ -57,7 +57,7 @@ func Start(address, target string) (*Proxy, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Proxy{listener: listener, stop: stop, target: target, links: map[*link]struct{}{}}
+	p := &Proxy{listener: listener, stop: stop, targets: []string{target}, links: map[*link]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
 	p.workers.Go(func() {
 		for {
@@ -111,10 +111,10 @@ func (p *Proxy) Heal() {
 func (p *Proxy) Cut() { p.update(p.cutAll) }
 
 // PointAt cuts the open connections and sends new ones to target, as when
-// another server takes over an address.
-func (p *Proxy) PointAt(target string) {
+// another server takes over an address. Several targets take turns, as behind a balancer.
+func (p *Proxy) PointAt(targets ...string) {
 	p.update(func() {
-		p.target = target
+		p.targets = targets
 		p.cutAll()
 	})
 }

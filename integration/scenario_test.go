@@ -114,7 +114,7 @@ type keys map[string]any
 
 func (s *scenario) config(overrides ...keys) string {
 	all := keys{
-		"kafka.brokers": []string{s.broker.Address()}, "kafka.session_timeout": "6s",
+		"kafka.brokers": s.broker.Addresses(), "kafka.session_timeout": "6s",
 		"clickhouse.addresses": s.cluster.Addresses(),
 		"pipeline.name":        s.name, "pipeline.topics": []string{s.name}, "pipeline.table": s.name + ".events",
 		"pipeline.batch.max_wait": "100ms",

@@ -58,10 +58,10 @@ func TestContainersArePlannedOnTheSitesOfProcesses(t *testing.T) {
 	equal(t, "log", config.Log, keeper.path("data/log"))
 	equal(t, "the nodes' session is allowed", config.MinSession > 0 && config.MinSession <= keeperSessionTimeout.Milliseconds(), true)
 
-	kafka, err := findKafka(t.Context())
+	kafka, err := findKafka(t.Context(), "4.4")
 	Check(t, err)
 	broker := describe(kafka.program("/site", "kafka.Kafka", "server.properties"))
-	if !strings.HasPrefix(broker, kafkaImage+"|/site||java ") || !strings.HasSuffix(broker, " -cp /opt/kafka/libs/* -Dlog4j2.level=WARN kafka.Kafka server.properties") {
+	if !strings.HasPrefix(broker, kafkaImage+"4.4.0|/site||java ") || !strings.HasSuffix(broker, " -cp /opt/kafka/libs/* -Dlog4j2.level=WARN kafka.Kafka server.properties") {
 		t.Errorf("the broker is %s", broker)
 	}
 }

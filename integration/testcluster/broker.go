@@ -1,14 +1,20 @@
 package testcluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
 )
@@ -27,24 +33,45 @@ const (
 	ApacheKafka
 )
 
-// BrokerOptions describes a broker.
+// BrokerOptions describes a Kafka cluster.
 type BrokerOptions struct {
 	Kind    BrokerKind
-	Proxied bool              // advertise the broker through a proxy
+	Proxied bool              // advertise each broker through a proxy
 	Config  map[string]string // more broker properties
 	Kfake   []kfake.Opt       // more options, for Kfake only
-	// Security, for ApacheKafka only, adds the listener of SecureAddress.
+
+	// The rest is for ApacheKafka only.
+
+	// Version is one of KafkaVersions. The default is CHUTE_KAFKA_VERSION, or 3.9.
+	Version string
+	// Nodes is the number of brokers, by default 1. Each holds a replica of every topic that CreateTopic makes.
+	Nodes int
+	// Security adds the listener of SecureAddress.
 	Security *BrokerSecurity
 }
 
-// Broker is a Kafka cluster of one node, whose data is on disk.
+// Broker is a Kafka cluster, whose data is on disk. Its faults strike all of its nodes.
 type Broker struct {
+	Nodes []*BrokerNode
+	// Proxy is the first node's.
+	Proxy *proxy.Proxy
+
+	// controller is ZooKeeper or a KRaft controller, unless the only node is its own. No fault strikes it.
+	controller *server
+}
+
+// BrokerNode is one broker.
+type BrokerNode struct {
+	brokerBackend
+	// ID is the node's place in Broker.Nodes.
+	ID int32
 	// Proxy is nil unless BrokerOptions.Proxied. The Broker's own clients go around it.
 	Proxy *proxy.Proxy
 
-	backend          brokerBackend
-	port, listedPort int
-	securePort       int
+	port, listedPort, securePort int
+	// news carries the controller's word to one of several nodes.
+	news  *proxy.Proxy
+	stale atomic.Bool
 }
 
 type brokerBackend interface {
@@ -56,81 +83,112 @@ type brokerBackend interface {
 	close()
 }
 
-// StartBroker starts a broker without ClickHouse, and returns when it answers.
+// StartBroker starts Kafka without ClickHouse, and returns when every broker answers.
 func StartBroker(ctx context.Context, o BrokerOptions) (*Broker, error) {
-	site, err := newSite("kafka")
-	if err != nil {
-		return nil, err
-	}
 	b := new(Broker)
-	if err := b.prepare(ctx, site, o); err != nil {
-		site.release()
-		return nil, err
+	var err error
+	switch o.Nodes = cmp.Or(o.Nodes, 1); {
+	case o.Kind == ApacheKafka:
+		err = b.startApacheKafka(ctx, o)
+	case o.Kind == Kfake && o.Nodes == 1:
+		err = b.startKfake(ctx, o)
+	default:
+		err = errors.New("the broker must be ApacheKafka, or one node of Kfake")
 	}
-	if err := b.Restart(ctx); err != nil {
+	if err != nil {
 		b.Close()
 		return nil, err
 	}
+	b.Proxy = b.Nodes[0].Proxy
 	return b, nil
 }
 
-func (b *Broker) prepare(ctx context.Context, site *site, o BrokerOptions) (err error) {
-	if err := site.reserve(&b.port); err != nil {
-		return err
+// addNode gives a backend, which owns site, the ports that clients use.
+func (b *Broker) addNode(backend brokerBackend, site *site, proxied bool) (n *BrokerNode, err error) {
+	n = &BrokerNode{brokerBackend: backend, ID: int32(len(b.Nodes))}
+	b.Nodes = append(b.Nodes, n)
+	err = site.reserve(&n.port, &n.securePort)
+	if n.listedPort = n.port; proxied && err == nil {
+		n.Proxy, n.listedPort, err = site.proxyTo(address(n.port))
 	}
-	b.listedPort = b.port
-	if o.Proxied {
-		if b.Proxy, b.listedPort, err = site.proxyTo(address(b.port)); err != nil {
-			return err
-		}
-	}
-	switch o.Kind {
-	case Kfake:
-		b.backend = newFakeBroker(b, site, o)
-	case ApacheKafka:
-		b.backend, err = newApacheKafka(ctx, b, site, o)
-	default:
-		err = fmt.Errorf("broker kind %d is neither Kfake nor ApacheKafka", o.Kind)
-	}
-	return err
+	return n, err
 }
 
-// Address is what the broker advertises: the proxy's address if there is one.
-func (b *Broker) Address() string { return address(b.listedPort) }
+// Address is what the node advertises: the proxy's address if there is one.
+func (n *BrokerNode) Address() string { return address(n.listedPort) }
+
+// Address is the first node's.
+func (b *Broker) Address() string { return b.Nodes[0].Address() }
+
+// Addresses returns every node's Address.
+func (b *Broker) Addresses() (addresses []string) {
+	for _, n := range b.Nodes {
+		addresses = append(addresses, n.Address())
+	}
+	return addresses
+}
 
 // SecureAddress is the listener of BrokerOptions.Security. Address stays open to anyone, as a superuser.
-func (b *Broker) SecureAddress() string { return address(b.securePort) }
+func (b *Broker) SecureAddress() string { return address(b.Nodes[0].securePort) }
 
-// Kill stops the broker. Apache Kafka gets SIGKILL; kfake saves its state first.
-func (b *Broker) Kill() { b.backend.Kill() }
+// Kill stops the brokers. Apache Kafka gets SIGKILL; kfake saves its state first.
+func (b *Broker) Kill() { b.each((*BrokerNode).Kill) }
 
-// Freeze makes the broker silent, with its sockets open.
-func (b *Broker) Freeze() { b.backend.Freeze() }
+// Freeze makes the brokers silent, with their sockets open.
+func (b *Broker) Freeze() { b.each((*BrokerNode).Freeze) }
 
-// Thaw lets a frozen broker go on.
-func (b *Broker) Thaw() { b.backend.Thaw() }
+// Thaw lets frozen brokers go on.
+func (b *Broker) Thaw() { b.each((*BrokerNode).Thaw) }
 
-// Restart kills the broker if it runs, and starts it on the same data and port.
-func (b *Broker) Restart(ctx context.Context) error { return b.backend.Restart(ctx) }
+// Restart kills the brokers that run, and starts all on the same data and ports.
+func (b *Broker) Restart(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, n := range b.Nodes {
+		group.Go(func() error { return n.Restart(ctx) })
+	}
+	return group.Wait()
+}
 
-// Close kills the broker and removes its data.
-func (b *Broker) Close() { b.backend.close() }
+// Close kills the brokers and removes their data.
+func (b *Broker) Close() {
+	b.each((*BrokerNode).close)
+	if b.controller != nil {
+		b.controller.close()
+	}
+}
+
+func (b *Broker) each(do func(*BrokerNode)) {
+	for _, n := range b.Nodes {
+		do(n)
+	}
+}
+
+func (b *Broker) tail() string {
+	var tails []string
+	b.each(func(n *BrokerNode) { tails = append(tails, n.tail()) })
+	return strings.Join(tails, "\nand that of the next broker:\n")
+}
 
 // Fake returns the kfake cluster, for fault injection, or nil for Apache Kafka.
 // Restart makes a new one.
 func (b *Broker) Fake() *kfake.Cluster {
-	if fake, ok := b.backend.(*fakeBroker); ok {
+	if fake, ok := b.Nodes[0].brokerBackend.(*fakeBroker); ok {
 		return fake.cluster.Load()
 	}
 	return nil
 }
 
-// Client returns a client that no fault of the proxy reaches. The caller closes it.
+// Client returns a client that no fault of a proxy reaches, and that dials no
+// node whose metadata is stale. The caller closes it.
 func (b *Broker) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(b.Address()),
-		kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, address(b.port))
+		kgo.SeedBrokers(b.Addresses()...),
+		kgo.Dialer(func(ctx context.Context, network, listed string) (net.Conn, error) {
+			n := b.Nodes[max(slices.Index(b.Addresses(), listed), 0)]
+			if n.stale.Load() {
+				return nil, &net.OpError{Op: "dial", Net: network, Err: fmt.Errorf("broker %d is stale", n.ID)}
+			}
+			return new(net.Dialer).DialContext(ctx, network, address(n.port))
 		}),
 		kgo.MetadataMinAge(50 * time.Millisecond),
 	}, options...)...)

@@ -69,7 +69,7 @@ func testCompaction(t *testing.T, b *Broker) {
 }
 
 func testProxy(t *testing.T, b *Broker) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(address(b.port)))
+	client, err := kgo.NewClient(kgo.SeedBrokers(address(b.Nodes[0].port)))
 	Check(t, err)
 	defer client.Close()
 	metadata, err := kadm.NewClient(client).BrokerMetadata(t.Context())
@@ -100,9 +100,9 @@ func testFaults(t *testing.T, b *Broker) {
 	}))
 
 	b.Freeze()
-	silent(t, func(ctx context.Context) error { return errors.Join(b.registered(ctx), ctx.Err()) })
+	silent(t, func(ctx context.Context) error { return errors.Join(b.registered(ctx, 0), ctx.Err()) })
 	b.Thaw()
-	Check(t, b.registered(ctx))
+	Check(t, b.registered(ctx, 0))
 	b.Kill()
 	Check(t, b.Restart(ctx))
 

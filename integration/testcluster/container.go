@@ -17,7 +17,7 @@ import (
 const (
 	clickHouseImage = "clickhouse/clickhouse-server" // the version is its tag
 	keeperImage     = "clickhouse/clickhouse-keeper:26.7.5.10"
-	kafkaImage      = "apache/kafka:" + kafkaVersion
+	kafkaImage      = "apache/kafka:"
 )
 
 // container is a started container. To pause or kill one that has just ended is no error.

@@ -40,7 +40,7 @@ func New(t TB, o Options) *Cluster {
 		logOnFailure(t, server.name, server.tail)
 	}
 	if c.Broker != nil {
-		logOnFailure(t, "kafka", c.Broker.backend.tail)
+		logOnFailure(t, "kafka", c.Broker.tail)
 	}
 	return c
 }
@@ -51,7 +51,7 @@ func NewBroker(t TB, o BrokerOptions) *Broker {
 	b, err := StartBroker(t.Context(), o)
 	Check(t, err)
 	t.Cleanup(b.Close)
-	logOnFailure(t, "kafka", b.backend.tail)
+	logOnFailure(t, "kafka", b.tail)
 	return b
 }
 

@@ -6,47 +6,38 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/chute-ingest/chute/integration/internal/cache"
-	"github.com/chute-ingest/chute/integration/internal/process"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 )
 
-const kafkaVersion = "4.4.0"
+const (
+	clusterID = "chute-test-cluster-AAA"
+	// controllerID follows the ids of all brokers.
+	controllerID = 100
+)
 
-// Kafka leaves the choice of a logging back end to its distribution.
-const kafkaPOM = `<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>chute</groupId><artifactId>test-broker</artifactId><version>1</version>
-  <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
-    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
-</project>
-`
-
-// A restarted broker cannot register until broker.session.timeout.ms has ended
-// its old session. That must still outlast a pause on a loaded machine.
-const kafkaProperties = `process.roles=broker,controller
-node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[3]s%[5]s
-advertised.listeners=PLAINTEXT://%[2]s%[5]s
-controller.listener.names=CONTROLLER
-controller.quorum.voters=1@%[3]s
-log.dirs=data
+// A restarted broker cannot register until its old session has ended. That must
+// still outlast a pause on a loaded machine.
+const kafkaProperties = `log.dirs=data
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,PEERS:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
 auto.create.topics.enable=false
+auto.leader.rebalance.enable=false
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=6000
+zookeeper.session.timeout.ms=6000
+zookeeper.connection.timeout.ms=60000
+replica.lag.time.max.ms=6000
+replica.fetch.backoff.ms=100
 group.initial.rebalance.delay.ms=0
-group.min.session.timeout.ms=%[4]d
+group.min.session.timeout.ms=%[1]d
 offsets.topic.num.partitions=1
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor=%[2]d
 transaction.state.log.num.partitions=1
-transaction.state.log.replication.factor=1
+transaction.state.log.replication.factor=%[2]d
 transaction.state.log.min.isr=1
 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
 share.coordinator.state.topic.replication.factor=1
@@ -60,84 +51,171 @@ num.network.threads=2
 num.io.threads=4
 `
 
-// kafkaAddresses are a broker's listeners.
-type kafkaAddresses struct{ plain, advertised, controller, secure string }
-
-// kafkaConfig is the text of server.properties.
-func kafkaConfig(at kafkaAddresses, o BrokerOptions) string {
-	var secureListener string
-	more := map[string]string{}
-	if o.Security != nil {
-		secureListener, more = ",SASL_SSL://"+at.secure, o.Security.properties()
-	}
-	maps.Copy(more, o.Config)
-	var text strings.Builder
-	fmt.Fprintf(&text, kafkaProperties, at.plain, at.advertised, at.controller, minSessionTimeout.Milliseconds(), secureListener)
-	for _, name := range slices.Sorted(maps.Keys(more)) {
-		fmt.Fprintf(&text, "%s=%s\n", name, strings.ReplaceAll(more[name], "\n", `\n`))
-	}
-	return text.String()
+// kafkaPlan is what the servers of one Apache Kafka cluster share.
+type kafkaPlan struct {
+	BrokerOptions
+	kafkaInstallation
+	// controller is the address of ZooKeeper, or of the KRaft controller.
+	controller string
 }
 
-func newApacheKafka(ctx context.Context, b *Broker, site *site, o BrokerOptions) (*server, error) {
-	kafka, err := findKafka(ctx)
+func (b *Broker) startApacheKafka(ctx context.Context, o BrokerOptions) (err error) {
+	plan := &kafkaPlan{BrokerOptions: o}
+	if plan.kafkaInstallation, err = findKafka(ctx, o.Version); err != nil {
+		return err
+	}
+	switch {
+	case plan.zooKeeper:
+		err = b.addZooKeeper(plan)
+	case o.Nodes > 1:
+		err = b.addController(plan)
+	}
+	var servers []*server
+	if b.controller != nil {
+		servers = append(servers, b.controller)
+	}
+	for i := 0; i < o.Nodes && err == nil; i++ {
+		var s *server
+		s, err = b.addApacheBroker(plan)
+		servers = append(servers, s)
+	}
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range servers {
+		group.Go(func() error {
+			if !plan.zooKeeper && s == servers[0] {
+				if err := plan.formatController(ctx, s); err != nil {
+					return err
+				}
+			}
+			return s.Restart(ctx)
+		})
+	}
+	return group.Wait()
+}
+
+func (b *Broker) addZooKeeper(plan *kafkaPlan) (err error) {
+	if b.controller, err = newServer("kafka-zookeeper"); err != nil {
+		return err
+	}
+	k := &Keeper{server: b.controller}
+	if err := k.reserve(&k.port); err != nil {
+		return err
+	}
+	plan.controller = address(k.port)
+	k.ready, k.program = k.serving, plan.program(k.dir, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+	return k.write("zoo.cfg", fmt.Sprintf(zooKeeperConfig, loopback, k.port))
+}
+
+// addController makes a process of its own, so that any broker can be killed or kept in the dark.
+func (b *Broker) addController(plan *kafkaPlan) (err error) {
+	if b.controller, err = newServer("kafka-controller"); err != nil {
+		return err
+	}
+	var port int
+	if err := b.controller.reserve(&port); err != nil {
+		return err
+	}
+	if plan.controller, err = b.relayMetadata(address(port)); err != nil {
+		return err
+	}
+	b.controller.ready = func(context.Context) error { return nil } // the brokers wait for it
+	properties := plan.kraft(controllerID, "controller", controllerID)
+	properties["listeners"], properties["advertised.listeners"] = "CONTROLLER://"+address(port), "CONTROLLER://"+plan.controller
+	return plan.configure(b.controller, properties)
+}
+
+func (b *Broker) addApacheBroker(plan *kafkaPlan) (*server, error) {
+	s, err := newServer(fmt.Sprint("kafka", len(b.Nodes)))
 	if err != nil {
 		return nil, err
 	}
-	var controllerPort int
-	if err := site.reserve(&controllerPort, &b.securePort); err != nil {
+	n, err := b.addNode(s, s.site, plan.Proxied)
+	if err != nil {
 		return nil, err
 	}
-	at := kafkaAddresses{plain: address(b.port), advertised: b.Address(), controller: address(controllerPort), secure: b.SecureAddress()}
-	if err := site.write("server.properties", kafkaConfig(at, o)); err != nil {
+	s.ready = func(ctx context.Context) error { return b.registered(ctx, n.ID) }
+	var peerPort, controlPort int
+	if err := s.reserve(&peerPort, &controlPort); err != nil {
 		return nil, err
 	}
-
-	format := kafka.program(site.dir, "kafka.tools.StorageTool", "format", "--cluster-id", "chute-test-cluster-AAA", "--config", "server.properties")
-	if err := format.complete(ctx, "kafka's storage tool", site.path("format.log")); err != nil {
-		return nil, err
+	shared := ",PEERS://" + address(peerPort)
+	if plan.Security != nil {
+		shared += ",SASL_SSL://" + address(n.securePort)
 	}
-	return &server{site: site, name: "kafka", program: kafka.program(site.dir, "kafka.Kafka", "server.properties"), ready: b.registered}, nil
+	listeners, advertised := "PLAINTEXT://"+address(n.port)+shared, "PLAINTEXT://"+n.Address()+shared
+
+	var properties map[string]string
+	switch {
+	case plan.zooKeeper:
+		// The controller pushes its news, to a listener of their own.
+		var newsPort int
+		if n.news, newsPort, err = s.proxyTo(address(controlPort)); err != nil {
+			return nil, err
+		}
+		properties = map[string]string{"broker.id": fmt.Sprint(n.ID), "zookeeper.connect": plan.controller, "control.plane.listener.name": "CONTROLLER"}
+		listeners, advertised = listeners+",CONTROLLER://"+address(controlPort), advertised+",CONTROLLER://"+address(newsPort)
+		n.brokerBackend = zooKeeperBroker{s}
+	case b.controller == nil:
+		plan.controller = address(controlPort)
+		properties, listeners = plan.kraft(n.ID, "broker,controller", n.ID), listeners+",CONTROLLER://"+plan.controller
+	default:
+		properties = plan.kraft(n.ID, "broker", controllerID)
+		// That is all that the storage tool would write, and it spares a JVM.
+		meta := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\n", clusterID, n.ID)
+		if err := errors.Join(os.Mkdir(s.path("data"), 0o750), s.write("data/meta.properties", meta)); err != nil {
+			return nil, err
+		}
+	}
+	properties["listeners"], properties["advertised.listeners"], properties["inter.broker.listener.name"] = listeners, advertised, "PEERS"
+	if plan.Security != nil {
+		maps.Copy(properties, plan.Security.properties(plan.zooKeeper))
+	}
+	return s, plan.configure(s, properties)
 }
 
-// kafkaInstallation says where Kafka's classes are, and how to quieten their logging back end.
-type kafkaInstallation struct{ image, jars, logLevel string }
-
-func findKafka(ctx context.Context) (kafkaInstallation, error) {
-	if contained, err := inContainers(); contained || err != nil {
-		return kafkaInstallation{image: kafkaImage, jars: "/opt/kafka/libs", logLevel: "-Dlog4j2.level=WARN"}, err
+func (p *kafkaPlan) kraft(id int32, roles string, voter int32) map[string]string {
+	return map[string]string{
+		"node.id": fmt.Sprint(id), "process.roles": roles,
+		"controller.listener.names": "CONTROLLER", "controller.quorum.voters": fmt.Sprintf("%d@%s", voter, p.controller),
 	}
-	if err := requireJava(); err != nil {
-		return kafkaInstallation{}, err
-	}
-	jars, err := fetchKafka(ctx)
-	return kafkaInstallation{jars: jars, logLevel: "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, err
 }
 
-func (k kafkaInstallation) program(dir string, classAndArgs ...string) program {
-	return program{image: k.image, args: append(javaArgs("512m", filepath.Join(k.jars, "*"), k.logLevel), classAndArgs...), dir: dir}
+func (p *kafkaPlan) configure(s *server, properties map[string]string) error {
+	maps.Copy(properties, p.Config)
+	var text strings.Builder
+	fmt.Fprintf(&text, kafkaProperties, minSessionTimeout.Milliseconds(), p.Nodes)
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, strings.ReplaceAll(properties[name], "\n", `\n`))
+	}
+	s.program = p.program(s.dir, "kafka.Kafka", "server.properties")
+	return s.write("server.properties", text.String())
 }
 
-func fetchKafka(ctx context.Context) (string, error) {
-	return cache.Ensure(ctx, "kafka-"+kafkaVersion, func(dir string) error {
-		if err := process.Require("mvn", "install Maven, which downloads Apache Kafka"); err != nil {
+func (p *kafkaPlan) formatController(ctx context.Context, s *server) error {
+	tool := p.program(s.dir, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", "server.properties")
+	return tool.complete(ctx, "kafka's storage tool", s.path("format.log"))
+}
+
+// registered succeeds once a broker knows that the controller has let it in.
+func (b *Broker) registered(ctx context.Context, id int32) error {
+	metadata, err := ask[*kmsg.MetadataResponse](ctx, b.Nodes[id], &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
+	if err == nil && !slices.ContainsFunc(metadata.Brokers, func(listed kmsg.MetadataResponseBroker) bool { return listed.NodeID == id }) {
+		return fmt.Errorf("broker %d is still fenced", id)
+	}
+	return err
+}
+
+// zooKeeperBroker exits at its start while ZooKeeper still holds its last session.
+type zooKeeperBroker struct{ *server }
+
+func (z zooKeeperBroker) Restart(ctx context.Context) error {
+	for start := time.Now(); ; {
+		err := z.server.Restart(ctx)
+		if err == nil || ctx.Err() != nil || time.Since(start) > startTimeout || !strings.Contains(z.Log(), "NodeExists") {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(kafkaPOM), 0o600); err != nil {
-			return err
-		}
-		return process.Run(ctx, dir, "mvn", "--quiet", "--batch-mode", "--strict-checksums",
-			"dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=.")
-	})
-}
-
-// registered succeeds once the controller has let the broker in.
-func (b *Broker) registered(ctx context.Context) error {
-	return b.Admin(func(admin *kadm.Client) error {
-		metadata, err := admin.BrokerMetadata(ctx)
-		if err == nil && len(metadata.Brokers) == 0 {
-			return errors.New("the broker is still fenced")
-		}
-		return err
-	})
+	}
 }

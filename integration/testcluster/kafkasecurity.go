@@ -16,11 +16,10 @@ type BrokerSecurity struct {
 	ClientCA string
 }
 
-func (s *BrokerSecurity) properties() map[string]string {
+func (s *BrokerSecurity) properties(zooKeeper bool) map[string]string {
 	const login, listener = "org.apache.kafka.common.security.scram.ScramLoginModule required;", "listener.name.sasl_ssl."
 	properties := map[string]string{
 		"authorizer.class.name":                     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-		"listener.security.protocol.map":            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
 		"super.users":                               "User:ANONYMOUS",
 		"sasl.enabled.mechanisms":                   "SCRAM-SHA-256,SCRAM-SHA-512",
 		listener + "scram-sha-256.sasl.jaas.config": login,
@@ -28,6 +27,9 @@ func (s *BrokerSecurity) properties() map[string]string {
 		"ssl.keystore.type":                         "PEM",
 		"ssl.keystore.key":                          s.Server.Key,
 		"ssl.keystore.certificate.chain":            s.Server.Certificate,
+	}
+	if zooKeeper {
+		properties["authorizer.class.name"] = "kafka.security.authorizer.AclAuthorizer"
 	}
 	if s.ClientCA != "" {
 		properties["ssl.truststore.type"], properties["ssl.truststore.certificates"] = "PEM", s.ClientCA

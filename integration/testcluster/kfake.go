@@ -23,19 +23,27 @@ type fakeBroker struct {
 	thawed chan struct{} // nil unless frozen
 }
 
-func newFakeBroker(b *Broker, site *site, o BrokerOptions) *fakeBroker {
+func (b *Broker) startKfake(ctx context.Context, o BrokerOptions) error {
+	site, err := newSite("kafka")
+	if err != nil {
+		return err
+	}
 	f := &fakeBroker{site: site}
+	n, err := b.addNode(f, site, o.Proxied)
+	if err != nil {
+		return err
+	}
 	f.options = append([]kfake.Opt{
-		kfake.Ports(b.port),
+		kfake.Ports(n.port),
 		kfake.DataDir(site.path("data")),
 		kfake.GroupMinSessionTimeout(minSessionTimeout),
 		kfake.BrokerConfigs(o.Config),
 		kfake.ListenFn(func(network, address string) (net.Listener, error) {
 			listener, err := net.Listen(network, address)
-			return fakeListener{Listener: listener, broker: f, listedPort: b.listedPort}, err
+			return fakeListener{Listener: listener, broker: f, listedPort: n.listedPort}, err
 		}),
 	}, o.Kfake...)
-	return f
+	return f.Restart(ctx)
 }
 
 func (f *fakeBroker) Restart(ctx context.Context) error {
@@ -130,10 +138,10 @@ func (c freezableConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// CPU is the time that Apache Kafka's process has used; it needs Linux. For
+// CPU is the time that the first broker's process has used; it needs Linux. For
 // kfake it is 0, as that runs in the caller's process.
 func (b *Broker) CPU() (time.Duration, error) {
-	own, ok := b.backend.(*server)
+	own, ok := b.Nodes[0].brokerBackend.(interface{ Usage() (Usage, error) })
 	if !ok {
 		return 0, nil
 	}

@@ -53,7 +53,7 @@ func (s *Shared) Kafka(t TB) *Broker {
 		s.kafka, s.kafkaErr = StartBroker(context.Background(), BrokerOptions{Kind: ApacheKafka})
 	})
 	Check(t, s.kafkaErr)
-	logOnFailure(t, "the shared kafka", s.kafka.backend.tail)
+	logOnFailure(t, "the shared kafka", s.kafka.tail)
 	return s.kafka
 }
 

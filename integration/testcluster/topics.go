@@ -21,20 +21,13 @@ func (b *Broker) CreateTopic(ctx context.Context, topic string, partitions int32
 		values[name] = &value
 	}
 	return b.Admin(func(admin *kadm.Client) error {
-		if _, err := admin.CreateTopic(ctx, partitions, 1, values, topic); err != nil {
+		if _, err := admin.CreateTopic(ctx, partitions, int16(len(b.Nodes)), values, topic); err != nil {
 			return fmt.Errorf("create topic %s: %w", topic, err)
 		}
-		for {
+		return persist(ctx, func() error {
 			_, err := checked(admin.ListEndOffsets(ctx, topic))
-			if !kerr.IsRetriable(err) {
-				return err
-			}
-			select {
-			case <-ctx.Done():
-				return errors.Join(context.Cause(ctx), err)
-			case <-time.After(pollInterval):
-			}
-		}
+			return err
+		})
 	})
 }
 
@@ -151,4 +144,19 @@ func checked[Response interface{ Error() error }](response Response, err error) 
 		return response, err
 	}
 	return response, response.Error()
+}
+
+// persist repeats an attempt while the brokers answer with an error that passes.
+func persist(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if !kerr.IsRetriable(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(context.Cause(ctx), err)
+		case <-time.After(pollInterval):
+		}
+	}
 }

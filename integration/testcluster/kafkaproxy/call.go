@@ -22,7 +22,8 @@ type link struct {
 // Call is a request on its way.
 type Call struct {
 	// Request may be changed before Forward.
-	Request kmsg.Request
+	Request  kmsg.Request
+	ClientID string
 
 	link link
 	// A flexible header ends in a count of tags, which clients and brokers leave at zero.
@@ -84,7 +85,9 @@ func (l link) parse(frame []byte) (*Call, error) {
 	call := &Call{Request: kmsg.RequestForKey(r.Int16()), link: l}
 	call.Request.SetVersion(r.Int16())
 	call.answerHeader = kbin.AppendInt32(nil, r.Int32())
-	r.NullableString() // the client id
+	if id := r.NullableString(); id != nil {
+		call.ClientID = *id
+	}
 	if call.Request.IsFlexible() {
 		kmsg.SkipTags(&r)
 		if call.Request.Key() != kmsg.ApiVersions.Int16() {

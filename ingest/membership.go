@@ -95,7 +95,7 @@ func (m *membership) Revoked(partitions []kafka.Partition) {
 // Failed implements kafka.Listener.
 func (m *membership) Failed(err error) {
 	m.update(func() {
-		if errors.Is(err, kafka.ErrFenced) {
+		if errors.Is(err, kafka.ErrFenced) || errors.Is(err, kafka.ErrAstray) {
 			m.endLease(err)
 			m.settled = false
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
@@ -30,6 +31,7 @@ type Broker interface {
 	Commit(as kafka.Generation, offsets map[kafka.Partition]kafka.Committed) error
 
 	Topics(ctx context.Context, names []string) (map[string]kafka.Topic, error)
+	// Bounds and Surviving return what they have found out even with an error.
 	Bounds(ctx context.Context, partitions []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error)
 	Surviving(ctx context.Context, positions map[kafka.Partition]kafka.Position) (map[kafka.Partition]int64, error)
 	Follow(from map[kafka.Partition]kafka.Position, budget int) (kafka.Reader, error)
@@ -154,7 +156,13 @@ func stopf(format string, args ...any) error { return stopError{fmt.Errorf(forma
 
 func mustStop(err error) bool {
 	_, stop := errors.AsType[stopError](err)
-	return stop || errors.Is(err, kafka.ErrFenced)
+	return stop || errors.Is(err, kafka.ErrFenced) || errors.Is(err, kafka.ErrOtherCluster)
+}
+
+// mustRejoin is true where only a new generation fences a commit that may still be
+// on its way, and where the member has been expelled without its knowledge.
+func mustRejoin(err error) bool {
+	return errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kafka.ErrAstray) || errors.Is(err, errRejoin)
 }
 
 // Run returns nil after Drain, the cause when ctx ends, and any other error when
@@ -193,8 +201,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		if mustStop(err) {
 			return err
 		}
-		// A new generation fences a commit that may still be on its way.
-		if errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, errRejoin) {
+		if mustRejoin(err) {
 			leave()
 		}
 		if isFault(err) && goesOn() {

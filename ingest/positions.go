@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -183,22 +184,21 @@ func (t *term) repairPositions() error {
 type span struct{ start, end int64 }
 
 // readable returns what is left of each log below a position that was once
-// read: retention moves the start, an unclean leader election the end.
+// read: retention moves the start, an unclean leader election the end. With an
+// error it still returns the partitions whose leaders have answered.
 func (t *term) readable(ctx context.Context, upTo map[kafka.Partition]kafka.Position) (map[kafka.Partition]span, error) {
 	broker := t.pipeline.options.Broker
-	bounds, err := broker.Bounds(ctx, kafka.Sorted(upTo))
-	if err != nil {
-		return nil, err
+	bounds, boundsErr := broker.Bounds(ctx, kafka.Sorted(upTo))
+	answering := map[kafka.Partition]kafka.Position{}
+	for p := range bounds {
+		answering[p] = upTo[p]
 	}
-	surviving, err := broker.Surviving(ctx, upTo)
-	if err != nil {
-		return nil, err
-	}
+	surviving, err := broker.Surviving(ctx, answering)
 	spans := make(map[kafka.Partition]span, len(upTo))
-	for p := range upTo {
-		spans[p] = span{bounds[p].Start, min(surviving[p], bounds[p].End)}
+	for p, end := range surviving {
+		spans[p] = span{bounds[p].Start, end}
 	}
-	return spans, nil
+	return spans, cmp.Or(boundsErr, err)
 }
 
 func (t *term) reportGap(p kafka.Partition, from, to int64) {

@@ -109,6 +109,9 @@ func decodeGroup(group string, offsets map[kafka.Partition]kafka.Committed) (*gr
 		e := &entry{Position: committed.Position, changed: stored == nil}
 		if stored != nil {
 			e.Metadata = *stored
+		} else {
+			// Some clients commit an epoch that they never saw, which would pass for a cut log.
+			e.LeaderEpoch = -1
 		}
 		if e.Open != nil && e.Open.Range.Start != e.Offset { // reset by a tool that keeps the metadata
 			e.Open, e.changed = nil, true

@@ -74,9 +74,6 @@ func (t *term) readPredecessor(own *groupState) (*predecessor, error) {
 		case !slices.Contains(o.Topics, p.Topic), e.TopicID != [16]byte{} && e.TopicID != own.topics[p.Topic].ID:
 			delete(state.entries, p)
 			continue
-		case e.TopicID == [16]byte{}:
-			// Some clients commit an epoch that they never saw, which would pass for a cut log.
-			e.LeaderEpoch = -1
 		case e.Open != nil && done[e.Open.Batch.ID]:
 			e.settle(e.Open.Batch.ID, e.Open.Range)
 		}

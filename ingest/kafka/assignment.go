@@ -39,7 +39,7 @@ func (c *Client) auditAssignment(ctx context.Context, member *kgo.Client) {
 // partitions that do not exist. The pipeline reports a broker's faults when its
 // own requests meet them.
 func (c *Client) inspectAssignment(ctx context.Context) (stable, unowned bool, gone []string) {
-	group, err := c.describeGroup(ctx)
+	group, err := c.describeGroup(ctx, c.options.Group)
 	if err != nil || group.State != "Stable" {
 		return false, false, nil
 	}
@@ -49,13 +49,13 @@ func (c *Client) inspectAssignment(ctx context.Context) (stable, unowned bool, g
 	}
 	owned := map[string]int{}
 	for _, member := range group.Members {
-		subscription, joined := member.Join.AsConsumer()
-		assignment, assigned := member.Assigned.AsConsumer()
-		if !joined || !assigned {
+		var assignment kmsg.ConsumerMemberAssignment
+		subscription := subscriptionOf(member)
+		if len(member.MemberAssignment) > 0 && assignment.ReadFrom(member.MemberAssignment) != nil {
 			return false, false, nil
 		}
 		for _, topic := range assignment.Topics {
-			if slices.Contains(subscription.Topics, topic.Topic) {
+			if slices.Contains(subscription, topic.Topic) {
 				owned[topic.Topic] += len(topic.Partitions)
 			}
 		}

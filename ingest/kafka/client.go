@@ -17,7 +17,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -49,21 +48,22 @@ type Client struct {
 	// label is that of the last Join.
 	label       atomic.Pointer[string]
 	credentials atomic.Pointer[credentials]
+
+	// cluster is the id that the brokers first gave.
+	cluster atomic.Pointer[string]
+	lately  atomic.Pointer[layouts]
+	// coordinator is the group's, as last found, or noBroker. It will do for a commit, which a deposed one cannot store.
+	coordinator atomic.Int32
 }
 
 // New does not connect yet.
 func New(o Options) (*Client, error) {
 	c := &Client{options: o}
+	c.coordinator.Store(noBroker)
 	if err := c.Rotate(o.Security); err != nil {
 		return nil, err
 	}
-	requests, err := c.newClient(append(producerOptions(), kgo.RetryTimeoutFn(func(key int16) time.Duration {
-		if key == kmsg.OffsetCommit.Int16() {
-			// No resend: the first copy could arrive late and overwrite a newer intent.
-			return time.Nanosecond
-		}
-		return requestTimeout / 2
-	}))...)
+	requests, err := c.newClient(append(producerOptions(), kgo.RetryTimeout(requestTimeout/2))...)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ func (c *Client) Fetch(ctx context.Context, p Partition, topicID [16]byte, offse
 		records, next, err = unpackSome(p, offset, answer, budget)
 	}
 	if err != nil {
+		c.lately.Store(nil)
 		return nil, offset, fmt.Errorf("read %s at offset %d: %w", p, offset, err)
 	}
 	return slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next, nil
@@ -44,17 +45,17 @@ func unpackSome(p Partition, offset int64, answer *kmsg.FetchResponseTopicPartit
 }
 
 func (c *Client) fetchFromLeader(ctx context.Context, p Partition, topicID [16]byte, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
-	metadata, err := c.requests.RequestCachedMetadata(ctx, metadataRequest([]string{p.Topic}), 0)
+	found, err := c.lookUpLately(ctx, []string{p.Topic})
 	if err != nil {
 		return nil, err
 	}
-	leader, found := leadersIn(metadata)[p]
-	if !found {
-		return nil, kerr.LeaderNotAvailable
+	leader, err := found.leaderOf(p, -1)
+	if err != nil {
+		return nil, err
 	}
 	request := newFetchRequest(1 << 20)
-	addToFetch(request, p, topicID, offset, -1)
-	answers, err := sendFetch(ctx, redialling{c.requests.Broker(int(leader.broker))}, request)
+	addToFetch(request, p, topicID, offset, leader.epoch)
+	answers, err := c.sendFetch(ctx, redialling{c.requests.Broker(int(leader.broker))}, request)
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,24 +70,6 @@ type redialling struct{ broker *kgo.Broker }
 
 func (r redialling) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	return r.broker.RetriableRequest(ctx, request)
-}
-
-type leader struct {
-	broker, epoch int32
-	topicID       [16]byte
-}
-
-// leadersIn leaves out the partitions that have none.
-func leadersIn(metadata *kmsg.MetadataResponse) map[Partition]leader {
-	leaders := map[Partition]leader{}
-	for _, topic := range metadata.Topics {
-		for _, partition := range topic.Partitions {
-			if topic.Topic != nil && partition.Leader >= 0 {
-				leaders[Partition{*topic.Topic, partition.Partition}] = leader{partition.Leader, partition.LeaderEpoch, topic.TopicID}
-			}
-		}
-	}
-	return leaders
 }
 
 // newFetchRequest asks for committed records, outside any fetch session.
@@ -108,14 +91,16 @@ func addToFetch(request *kmsg.FetchRequest, p Partition, topicID [16]byte, offse
 	topic.Partitions = append(topic.Partitions, partition)
 }
 
+const lastFetchByName = 12
+
 // fetchByName is for topics without ids, as under an inter.broker.protocol.version
 // before 2.8. Such brokers still offer the versions that know topics by id alone.
 type fetchByName struct{ *kmsg.FetchRequest }
 
-func (fetchByName) MaxVersion() int16 { return 12 }
+func (fetchByName) MaxVersion() int16 { return lastFetchByName }
 
 // sendFetch returns no partitions if the client is over a quota; franz-go delays the next request.
-func sendFetch(ctx context.Context, broker kmsg.Requestor, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
+func (c *Client) sendFetch(ctx context.Context, broker kmsg.Requestor, request *kmsg.FetchRequest) (map[Partition]*kmsg.FetchResponseTopicPartition, error) {
 	var sent kmsg.Request = request
 	if slices.ContainsFunc(request.Topics, func(topic kmsg.FetchRequestTopic) bool { return topic.TopicID == [16]byte{} }) {
 		sent = fetchByName{request}
@@ -131,6 +116,11 @@ func sendFetch(ctx context.Context, broker kmsg.Requestor, request *kmsg.FetchRe
 	if len(response.Topics) == 0 && response.ThrottleMillis == 0 {
 		return nil, errNoAnswer
 	}
+	if response.Version <= lastFetchByName {
+		if err := c.confirmIDs(ctx, request); err != nil {
+			return nil, err
+		}
+	}
 	names := map[[16]byte]string{}
 	for _, topic := range request.Topics {
 		names[topic.TopicID] = topic.Topic
@@ -145,4 +135,26 @@ func sendFetch(ctx context.Context, broker kmsg.Requestor, request *kmsg.FetchRe
 		}
 	}
 	return answers, nil
+}
+
+// confirmIDs stands in for a broker before Kafka 3.1, which serves whatever topic has the name by now.
+func (c *Client) confirmIDs(ctx context.Context, request *kmsg.FetchRequest) error {
+	identified := slices.DeleteFunc(slices.Clone(request.Topics), func(topic kmsg.FetchRequestTopic) bool { return topic.TopicID == [16]byte{} })
+	if len(identified) == 0 {
+		return nil
+	}
+	// All of the pipeline's topics, so that one look-up serves the fetches from every broker.
+	names := slices.Clone(c.options.Topics)
+	for _, topic := range identified {
+		if !slices.Contains(names, topic.Topic) {
+			names = append(names, topic.Topic)
+		}
+	}
+	found, err := c.lookUpLately(ctx, names)
+	for _, topic := range identified {
+		if err == nil && found[topic.Topic].id != topic.TopicID {
+			return fmt.Errorf("topic %s: %w", topic.Topic, kerr.UnknownTopicID)
+		}
+	}
+	return err
 }

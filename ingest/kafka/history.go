@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,18 +18,16 @@ const scanBudget = 1 << 20
 func (c *Client) ReadersOf(ctx context.Context, group string, topics []string) ([]Member, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	groups, err := c.admin.DescribeGroups(ctx, group)
-	classic := groups[group]
-	if err = cmp.Or(err, classic.Err); errors.Is(err, kerr.GroupIDNotFound) || err == nil && classic.State == "Dead" {
-		return c.readersOfConsumerGroup(ctx, group, topics)
-	}
+	classic, err := c.describeGroup(ctx, group)
 	if err != nil {
-		return nil, fmt.Errorf("describe group %s: %w", group, err)
+		return nil, err
+	}
+	if classic.State == "Dead" {
+		return c.readersOfConsumerGroup(ctx, group, topics)
 	}
 	var readers []Member
 	for _, member := range classic.Members {
-		// During a rebalance the broker shows no subscriptions.
-		if joined, ok := member.Join.AsConsumer(); !ok || len(joined.Topics) == 0 || sharesTopic(joined.Topics, topics) {
+		if read := subscriptionOf(member); classic.ProtocolType != "consumer" || len(read) == 0 || sharesTopic(read, topics) {
 			readers = append(readers, Member{Label: member.ClientID, Host: member.ClientHost})
 		}
 	}
@@ -39,13 +36,10 @@ func (c *Client) ReadersOf(ctx context.Context, group string, topics []string) (
 
 // readersOfConsumerGroup is for the protocol of Kafka 4, whose groups DescribeGroups does not find.
 func (c *Client) readersOfConsumerGroup(ctx context.Context, group string, topics []string) ([]Member, error) {
-	request := kmsg.NewPtrConsumerGroupDescribeRequest()
-	request.Groups = []string{group}
-	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.requests)
-	if err != nil || !slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == request.Key() }) {
-		return nil, err
+	if lacks(ctx, c.requests, kmsg.ConsumerGroupDescribe) {
+		return nil, nil
 	}
-	response, err := request.RequestWith(ctx, c.requests)
+	response, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}}).RequestWith(ctx, c.requests)
 	if err != nil {
 		return nil, fmt.Errorf("describe group %s: %w", group, err)
 	}

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 // leaveTimeout bounds the goodbye; without it the session expires by itself.
@@ -18,6 +22,9 @@ const leaveTimeout = 2 * time.Second
 
 // ErrFenced means that another process has joined under this one's instance id.
 var ErrFenced = errors.New("another process has joined the group with the same kafka.instance_id: give each instance its own")
+
+// ErrAstray means that a member has to join anew, to find the group's coordinator.
+var ErrAstray = errors.New("the membership is with a broker that is no longer the coordinator")
 
 // Generation is a member's standing between two rebalances. Brokers refuse a
 // commit in the name of an earlier one.
@@ -44,7 +51,10 @@ func (c *Client) Join(label string, listener Listener) (leave func(), err error)
 		listener.Revoked(c.subscribed(partitions))
 	}
 	ctx, abandon := context.WithCancel(context.Background())
+	contact := new(contact)
+	contact.broker.Store(noBroker)
 	options := []kgo.Opt{
+		kgo.WithHooks(contact),
 		kgo.WithContext(ctx),
 		kgo.ClientID(label),
 		kgo.ConsumerGroup(c.options.Group),
@@ -76,13 +86,64 @@ func (c *Client) Join(label string, listener Listener) (leave func(), err error)
 	var background sync.WaitGroup
 	background.Go(func() { c.reportFaults(ctx, client, listener) })
 	background.Go(func() { c.auditAssignment(ctx, client) })
+	background.Go(func() { c.watchContact(ctx, client, contact, listener) })
 	return func() {
+		id, _ := client.GroupMetadata()
 		timer := time.AfterFunc(leaveTimeout, abandon)
 		client.Close()
 		timer.Stop()
 		abandon()
 		background.Wait()
+		if id != "" && c.options.InstanceID == "" {
+			go c.dismiss(id)
+		}
 	}, nil
+}
+
+// dismiss repeats a goodbye until a coordinator has heard it, or the client is closed.
+// If the old one has died, the group would otherwise wait out that member's session.
+func (c *Client) dismiss(member string) {
+	ctx, cancel := context.WithTimeout(c.requests.Context(), 2*c.options.SessionTimeout)
+	defer cancel()
+	for {
+		err := c.askCoordinator(ctx, c.options.Group, func(ctx context.Context, coordinator kmsg.Requestor) error {
+			request := &kmsg.LeaveGroupRequest{Group: c.options.Group, MemberID: member, Members: []kmsg.LeaveGroupRequestMember{{MemberID: member}}}
+			response, err := request.RequestWith(ctx, coordinator)
+			if err != nil {
+				return err
+			}
+			return kerr.ErrorForCode(response.ErrorCode)
+		})
+		if err == nil || !isPassing(err) || retry.Sleep(ctx, lastLookUpPause/4) != nil {
+			return
+		}
+	}
+}
+
+// contact is the broker that a member last took for its coordinator.
+type contact struct{ broker atomic.Int32 }
+
+func (c *contact) OnBrokerWrite(to kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == kmsg.JoinGroup.Int16() || key == kmsg.Heartbeat.Int16() {
+		c.broker.Store(to.NodeID)
+	}
+}
+
+// watchContact tells a member that the group does not list, and that keeps to
+// another broker than the coordinator. A deposed one would never tell it.
+func (c *Client) watchContact(ctx context.Context, member *kgo.Client, contact *contact, listener Listener) {
+	for retry.Sleep(ctx, c.heartbeatInterval()) == nil {
+		before := contact.broker.Load()
+		if before == noBroker || before == c.coordinator.Load() {
+			continue
+		}
+		group, err := c.describeGroup(ctx, c.options.Group)
+		id, _ := member.GroupMetadata()
+		listed := slices.ContainsFunc(group.Members, func(m kmsg.DescribeGroupsResponseGroupMember) bool { return m.MemberID == id })
+		if err == nil && !listed && before == contact.broker.Load() && before != c.coordinator.Load() {
+			listener.Failed(fmt.Errorf("group %s: %w", c.options.Group, ErrAstray))
+		}
+	}
 }
 
 func (c *Client) heartbeatInterval() time.Duration {
@@ -139,24 +200,10 @@ type Member struct{ Label, Host string }
 // Members lists the group. That includes a holder of this member's instance id,
 // which may as well be a copy of this deployment as an earlier run.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
-	group, err := c.describeGroup(ctx)
+	group, err := c.describeGroup(ctx, c.options.Group)
 	var members []Member
 	for _, member := range group.Members {
 		members = append(members, Member{Label: member.ClientID, Host: member.ClientHost})
 	}
 	return members, err
-}
-
-func (c *Client) describeGroup(ctx context.Context) (kadm.DescribedGroup, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	groups, err := c.admin.DescribeGroups(ctx, c.options.Group)
-	group := groups[c.options.Group]
-	if err == nil && !errors.Is(group.Err, kerr.GroupIDNotFound) {
-		err = group.Err
-	}
-	if err != nil {
-		return kadm.DescribedGroup{}, fmt.Errorf("describe group %s: %w", c.options.Group, err)
-	}
-	return group, nil
 }

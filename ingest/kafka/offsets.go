@@ -1,15 +1,22 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/chute-ingest/chute/internal/retry"
 )
+
+// firstStablePause is about what a commit takes to be replicated.
+const firstStablePause = 2 * time.Millisecond
 
 // Committed is what the group stores for a partition.
 type Committed struct {
@@ -32,29 +39,67 @@ func (c *Client) Offsets(ctx context.Context) (map[Partition]Committed, error) {
 }
 
 // OffsetsOf is Offsets for any group. One that does not exist has none.
-func (c *Client) OffsetsOf(ctx context.Context, group string) (map[Partition]Committed, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	fetched, err := c.admin.FetchOffsets(kadm.RequireStable(ctx), group)
-	if errors.Is(err, kerr.GroupIDNotFound) {
+//
+// It waits for the commits that were being replicated when it was called. Each
+// partition need be without one only once: in a busy group all never are together.
+func (c *Client) OffsetsOf(ctx context.Context, group string) (offsets map[Partition]Committed, _ error) {
+	err := c.askCoordinator(ctx, group, func(ctx context.Context, coordinator kmsg.Requestor) (err error) {
+		var awaited, unstable []Partition
+		if offsets, awaited, err = fetchOffsets(ctx, coordinator, group, true); err != nil || len(awaited) == 0 {
+			return err
+		}
+		for pause := firstStablePause; len(awaited) > 0; pause = min(2*pause, lastLookUpPause) {
+			if retry.Sleep(ctx, pause) != nil {
+				return fmt.Errorf("%s: %w", awaited[0], kerr.UnstableOffsetCommit)
+			}
+			if _, unstable, err = fetchOffsets(ctx, coordinator, group, true); err != nil {
+				return err
+			}
+			awaited = slices.DeleteFunc(awaited, func(p Partition) bool { return !slices.Contains(unstable, p) })
+		}
+		if offsets, unstable, err = fetchOffsets(ctx, coordinator, group, false); err == nil && len(unstable) > 0 {
+			return kerr.UnstableOffsetCommit
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, kerr.GroupIDNotFound):
 		return map[Partition]Committed{}, nil
-	}
-	if err == nil {
-		err = fetched.Error()
-	}
-	if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("fetch the offsets of group %s: %w", group, err)
 	}
-	offsets := map[Partition]Committed{}
-	fetched.Each(func(o kadm.OffsetResponse) {
-		if o.At >= 0 {
-			offsets[Partition{o.Topic, o.Partition}] = Committed{Position: Position{o.At, o.LeaderEpoch}, Metadata: o.Metadata}
-		}
-	})
 	return offsets, nil
 }
 
-// Commit sends one OffsetCommit, once, in the name of the given generation.
+// fetchOneGroup keeps to the versions that ask about one group, and answer with the names of topics.
+type fetchOneGroup struct{ *kmsg.OffsetFetchRequest }
+
+func (fetchOneGroup) MaxVersion() int16 { return 7 }
+
+func fetchOffsets(ctx context.Context, coordinator kmsg.Requestor, group string, stable bool) (offsets map[Partition]Committed, unstable []Partition, _ error) {
+	answer, err := coordinator.Request(ctx, fetchOneGroup{&kmsg.OffsetFetchRequest{Group: group, RequireStable: stable}})
+	if err != nil {
+		return nil, nil, err
+	}
+	response := answer.(*kmsg.OffsetFetchResponse)
+	offsets = map[Partition]Committed{}
+	for _, topic := range response.Topics {
+		for _, stored := range topic.Partitions {
+			switch p, err := (Partition{topic.Topic, stored.Partition}), kerr.ErrorForCode(stored.ErrorCode); {
+			case errors.Is(err, kerr.UnstableOffsetCommit):
+				unstable = append(unstable, p)
+			case err != nil:
+				return nil, nil, err
+			case stored.Offset >= 0:
+				offsets[p] = Committed{Position: Position{stored.Offset, stored.LeaderEpoch}, Metadata: *cmp.Or(stored.Metadata, new(""))}
+			}
+		}
+	}
+	return offsets, unstable, kerr.ErrorForCode(response.ErrorCode)
+}
+
+// Commit sends one OffsetCommit in the name of the given generation. It does so
+// once, since the first of two copies could arrive late and overwrite a newer intent.
 // After an error any subset of the offsets may have been stored.
 //
 // It takes no context, since giving up early would only turn an answer into ErrUnanswered.
@@ -76,9 +121,15 @@ func (c *Client) Commit(as Generation, offsets map[Partition]Committed) error {
 		topic.Partitions = append(topic.Partitions, partition)
 	}
 
+	// After a fault the next term begins by fetching the offsets, which finds the coordinator anew.
+	if c.coordinator.Load() == noBroker {
+		if err := c.askCoordinator(context.Background(), c.options.Group, func(context.Context, kmsg.Requestor) error { return nil }); err != nil {
+			return fmt.Errorf("commit offsets of group %s: %w", c.options.Group, err)
+		}
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, c.requests)
+	response, err := request.RequestWith(ctx, c.requests.Broker(int(c.coordinator.Load())))
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" { // nothing was sent
 		return fmt.Errorf("commit offsets of group %s: %w", c.options.Group, err)
 	}

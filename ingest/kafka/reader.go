@@ -108,7 +108,7 @@ func (c *Client) Follow(from map[Partition]Position, budget int) (Reader, error)
 		lookUpTimer: time.NewTimer(0), answers: make(chan func() (Polled, error)),
 	}
 	for _, p := range Sorted(from) {
-		r.cursors = append(r.cursors, &cursor{Partition: p, Position: from[p], broker: noBroker, checkedEpoch: -1})
+		r.cursors = append(r.cursors, &cursor{Partition: p, Position: from[p], broker: noBroker, epoch: -1, checkedEpoch: -1})
 	}
 	r.open, r.close = context.WithCancel(context.Background())
 	return r, nil
@@ -160,37 +160,33 @@ func (r *reader) lookUp() {
 	}
 	r.lookingUp = true
 	r.ask(func() func() (Polled, error) {
-		metadata, err := metadataRequest(TopicNames(partitions)).RequestWith(r.open, r.fetches)
+		found, err := r.Client.lookUp(r.open, TopicNames(partitions))
 		return func() (Polled, error) {
 			r.lookingUp, r.lookedUp = false, time.Now()
 			r.lookUpTimer.Reset(lookUpInterval)
 			if !isPassing(err) {
 				return Polled{}, err
 			}
-			if err == nil {
-				if err := r.adoptLeaders(metadata); err != nil {
-					return Polled{}, err
-				}
-			}
-			for _, c := range r.cursors {
-				if c.broker == noBroker {
-					r.fail(c, cmp.Or[error](err, kerr.LeaderNotAvailable))
-				}
-			}
-			return Polled{}, nil
+			return Polled{}, r.adoptLeaders(found, err)
 		}
 	})
 }
 
-func (r *reader) adoptLeaders(metadata *kmsg.MetadataResponse) error {
-	leaders := leadersIn(metadata)
+// adoptLeaders never goes back to an earlier leader.
+func (r *reader) adoptLeaders(found layouts, lookUpErr error) error {
 	for _, c := range r.cursors {
-		switch leader, found := leaders[c.Partition]; {
-		case !found:
-		case c.topicID != leader.topicID && c.topicID != [16]byte{}:
+		if topic, listed := found[c.Topic]; listed && topic.err == nil && topic.id != c.topicID && c.topicID != [16]byte{} {
 			return fmt.Errorf("read %s: the topic has been recreated", c.Partition)
-		default:
+		}
+		switch leader, err := found.leaderOf(c.Partition, max(c.epoch, c.LeaderEpoch)); {
+		case err == nil:
 			c.topicID, c.broker, c.isFollower, c.epoch = leader.topicID, leader.broker, false, leader.epoch
+		case c.broker != noBroker:
+		case errors.Is(err, errOldLeader) && c.stall != nil && c.stall.lasted > lookUpInterval:
+			// Nothing else shows that a topic without an id has been recreated.
+			return fmt.Errorf("read %s: %w", c.Partition, err)
+		default:
+			r.fail(c, cmp.Or(lookUpErr, err))
 		}
 	}
 	return nil
@@ -199,7 +195,7 @@ func (r *reader) adoptLeaders(metadata *kmsg.MetadataResponse) error {
 // isPassing is false for a broker's refusal that asking again will not cure.
 func isPassing(err error) bool {
 	refusal, fromBroker := errors.AsType[*kerr.Error](err)
-	return !fromBroker || refusal.Retriable
+	return !errors.Is(err, ErrOtherCluster) && (!fromBroker || refusal.Retriable)
 }
 
 // fetchAll keeps one fetch under way at each broker.
@@ -236,12 +232,12 @@ func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
 	if time.Since(r.followerFailed) > lookUpInterval {
 		request.Rack = r.options.Rack
 	}
-	unchecked, epochs := map[Partition]Position{}, make([]int32, len(cursors))
+	unchecked, positions, epochs := map[Partition]leader{}, map[Partition]Position{}, make([]int32, len(cursors))
 	for i, c := range cursors {
 		addToFetch(request, c.Partition, c.topicID, c.Offset, c.epoch)
 		// A new leader may lack the end of what its predecessor has served.
 		if c.fetching, epochs[i] = true, c.epoch; c.LeaderEpoch < c.epoch && c.checkedEpoch != c.epoch {
-			unchecked[c.Partition] = c.Position
+			unchecked[c.Partition], positions[c.Partition] = leader{epoch: c.epoch}, c.Position
 		}
 	}
 	state.fetching = true
@@ -251,35 +247,33 @@ func (r *reader) fetch(broker int32, cursors []*cursor, size int) {
 			_ = retry.Sleep(r.open, fetchPause) // if it ends early, so does the request
 		}
 		var answers map[Partition]*kmsg.FetchResponseTopicPartition
-		err := r.checkUncut(unchecked)
+		ends, err := epochEnds(r.open, r.fetches.Broker(int(broker)), unchecked, positions)
 		if err == nil {
-			answers, err = sendFetch(r.open, r.fetches.Broker(int(broker)), request)
+			answers, err = r.sendFetch(r.open, r.fetches.Broker(int(broker)), request)
 		}
 		return func() (Polled, error) {
 			state.fetching = false
-			for i, c := range cursors {
-				if c.fetching = false; err == nil {
-					c.checkedEpoch = epochs[i]
-				} else {
-					r.fail(c, err)
-				}
+			if err != nil {
+				r.fetches.ForceMetadataRefresh() // the broker may have moved
 			}
-			if _, cut := errors.AsType[*kgo.ErrDataLoss](err); cut || !isPassing(err) {
-				return Polled{}, fmt.Errorf("read from broker %d: %w", broker, err)
+			for i, c := range cursors {
+				c.fetching = false
+				end, asked := ends[c.Partition]
+				switch fault := cmp.Or(err, end.err); {
+				case !isPassing(fault):
+					return Polled{}, fmt.Errorf("read from broker %d: %w", broker, fault)
+				case fault != nil:
+					r.fail(c, fault)
+					delete(answers, c.Partition)
+				case asked && end.value < c.Offset:
+					return Polled{}, &kgo.ErrDataLoss{Topic: c.Topic, Partition: c.Number, ConsumedTo: c.Offset, ConsumedToEpoch: c.LeaderEpoch, ResetTo: end.value}
+				default:
+					c.checkedEpoch = epochs[i]
+				}
 			}
 			return r.advance(state, cursors, answers)
 		}
 	})
-}
-
-func (r *reader) checkUncut(positions map[Partition]Position) error {
-	surviving, err := r.Surviving(r.open, positions)
-	for p, end := range surviving {
-		if at := positions[p]; end < at.Offset {
-			return &kgo.ErrDataLoss{Topic: p.Topic, Partition: p.Number, ConsumedTo: at.Offset, ConsumedToEpoch: at.LeaderEpoch, ResetTo: end}
-		}
-	}
-	return err
 }
 
 // advance moves the cursors past what a broker has answered.
@@ -287,7 +281,7 @@ func (r *reader) advance(state *brokerState, cursors []*cursor, answers map[Part
 	wasBehind, more, served := r.behind > 0, false, map[*cursor]int{}
 	for _, c := range cursors {
 		answer := answers[c.Partition]
-		if answer == nil { // over a quota; franz-go delays the next request
+		if answer == nil { // failed, or over a quota, for which franz-go delays the next request
 			continue
 		}
 		err := kerr.ErrorForCode(answer.ErrorCode)

@@ -99,7 +99,7 @@ func TestRotationReachesAMemberThatStaysInItsGroup(t *testing.T) {
 	client := r.securedClient(login("old"), "")
 	member, _ := r.join(client, "label")
 	r.awaitOwned(member, Partition{topic, 0}, Partition{topic, 1})
-	before, err := client.describeGroup(r.ctx)
+	before, err := client.describeGroup(r.ctx, "group")
 	r.must(err)
 
 	r.must(client.Rotate(login("new")))
@@ -109,7 +109,7 @@ func TestRotationReachesAMemberThatStaysInItsGroup(t *testing.T) {
 		return nil, fmt.Errorf("cut"), heartbeats.Add(1) == 1
 	})
 	r.await("heartbeats on a new connection", func() bool { return heartbeats.Load() > 2 })
-	after, err := client.describeGroup(r.ctx)
+	after, err := client.describeGroup(r.ctx, "group")
 	r.must(err)
 	mu.Lock()
 	defer mu.Unlock()

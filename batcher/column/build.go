@@ -98,6 +98,14 @@ func (r reading) check(t *chtype.Type) error {
 		if len(t.Elems) > noMember {
 			return fmt.Errorf("a Variant has at most %d members", noMember)
 		}
+		// The server chooses the member again, and would take 200 for true and "1.5" for a day.
+		if r.inJSON && len(t.Elems) > 1 && slices.ContainsFunc(t.Elems, takesOthersValues) {
+			return fmt.Errorf("%s is not supported inside JSON", t)
+		}
+	case chtype.Tuple:
+		if r.inJSON && len(t.Elems) == 0 {
+			return fmt.Errorf("%s is not supported inside JSON", t)
+		}
 	case chtype.BFloat16, chtype.QBit, chtype.Interval, chtype.Map:
 		if r.inJSON && (t.Kind != chtype.Map || t.Elems[0].Unwrap().Kind != chtype.String) {
 			return fmt.Errorf("%s is not supported inside JSON", t)
@@ -109,6 +117,11 @@ func (r reading) check(t *chtype.Type) error {
 	default:
 	}
 	return nil
+}
+
+func takesOthersValues(member *chtype.Type) bool {
+	kind := member.Unwrap().Kind
+	return kind == chtype.Bool || kind == chtype.DateTime || kind == chtype.DateTime64
 }
 
 func (c *Column) holdsTimes() bool {

@@ -16,19 +16,20 @@ import (
 // AppendBool, AppendTime) append one value or, with one of these errors, nothing.
 // No error repeats the value, so all may be logged.
 var (
-	errRange      = errors.New("out of range")
-	errFraction   = errors.New("not a whole number")
-	errNotNumber  = errors.New("not a number")
-	errLongNumber = errors.New("a number of more than " + strconv.Itoa(maxNumberLength) + " characters")
-	errNotBool    = errors.New("neither true nor false")
-	errTooLong    = errors.New("too long")
-	errSymbol     = errors.New("not one of its symbols")
-	errNotUUID    = errors.New("not a UUID")
-	errNotAddress = errors.New("not an address of that family")
-	errIsText     = errors.New("text was found")
-	errIsNumber   = errors.New("a number was found")
-	errIsBool     = errors.New("a boolean was found")
-	errIsTime     = errors.New("a time was found")
+	errRange       = errors.New("out of range")
+	errFraction    = errors.New("not a whole number")
+	errNotNumber   = errors.New("not a number")
+	errLongNumber  = errors.New("a number of more than " + strconv.Itoa(maxNumberLength) + " characters")
+	errNotBool     = errors.New("neither true nor false")
+	errTooLong     = errors.New("too long")
+	errSymbol      = errors.New("not one of its symbols")
+	errNotUUID     = errors.New("not a UUID")
+	errNotAddress  = errors.New("not an address of that family")
+	errIsText      = errors.New("text was found")
+	errIsNumber    = errors.New("a number was found")
+	errIsBool      = errors.New("a boolean was found")
+	errEarlyInJSON = errors.New("before 1970, a time inside JSON must be a whole second since 1900 UTC, as some servers store another")
+	errIsTime      = errors.New("a time was found")
 )
 
 // conversion is what a column needs to check and convert values.
@@ -42,6 +43,8 @@ type conversion struct {
 	calendar
 	// picky is set inside a Variant: a value that another member suits better is refused.
 	picky bool
+	// inJSON is set in a typed path, whose values reach the server as text.
+	inJSON bool
 
 	members []chtype.Member
 	symbols *dictionary // keys are indexes of members
@@ -50,7 +53,7 @@ type conversion struct {
 }
 
 func newConversion(t *chtype.Type, r reading) conversion {
-	v := conversion{scale: t.Scale, calendar: newCalendar(t, r), picky: r.picky, members: t.Members}
+	v := conversion{scale: t.Scale, calendar: newCalendar(t, r), picky: r.picky, inJSON: r.inJSON, members: t.Members}
 	switch {
 	case t.Kind.IsSigned(), t.Kind == chtype.Interval:
 		v.most, v.mostNegative = lowBits(8*t.Width()-1), lowBits(8*t.Width()-1)

@@ -59,6 +59,15 @@ func (c *Column) AppendJSON(out []byte, row int) []byte {
 		return appendQuoted(out, c.members[index].Name)
 	case c.kind.IsInteger() && c.size <= 8:
 		return appendDecimal(out, negative, magnitude, 0)
+	case c.inJSON && !c.picky && (c.kind == chtype.Float32 || c.kind == chtype.Float64):
+		number := math.Float64frombits(magnitude[0])
+		if c.kind == chtype.Float32 {
+			number = float64(math.Float32frombits(uint32(magnitude[0])))
+		}
+		// Older servers round a float in quotes wrongly. The exponent keeps it from being taken for an integer.
+		if !math.IsNaN(number) && !math.IsInf(number, 0) {
+			return strconv.AppendFloat(out, number, 'e', -1, 64)
+		}
 	}
 	// The server reads a bare number through a float.
 	return append(c.appendPlainText(append(out, '"'), raw, negative, magnitude), '"')

@@ -144,6 +144,11 @@ func (c *Column) appendStored(v int64) error {
 	if v < c.earliest || v > c.latest {
 		return errRange
 	}
+	if v < 0 && c.inJSON && c.kind == chtype.DateTime64 {
+		if seconds, nanos := SplitTicks(v, c.scale); nanos != 0 || seconds < epochDay(firstYear, 1, 1)*secondsPerDay {
+			return errEarlyInJSON
+		}
+	}
 	c.AppendBits(uint64(v))
 	return nil
 }

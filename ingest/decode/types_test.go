@@ -55,6 +55,7 @@ func TestJSONRefusesWhatTheServerWould(t *testing.T) {
 		`{"a":1,"a":null}`, "!twice", `{"a.b":1,"a":{"\u0062":2}}`, "!twice", `{"a":[{"b":1,"b":2}]}`, "!twice", `{"a":{},"a":{}}`, "!twice",
 		"{\"a\":\"\xff\"}", "!UTF-8", `{"a":"\ud83d"}`, "!surrogate", `{"a":18446744073709551616}`, "!64 bits", `{"a":[-9223372036854775809]}`, "!64 bits", `{"a":1e999}`, "!64 bits",
 		`{"a":["2023-02-30"]}`, "!does not exist", `{"a":"2023-13-45"}`, `{"a":"2023-13-45"}`)
+	expectValues(t, "JSON(f Float32, t DateTime64(1))", `{"f":"0.5"}`, `{"f":5e-01}`, `{"t":"1969-12-31 23:59:58.7"}`, "!whole second")
 	expectValues(t, "JSON(e Enum8('x' = -1))", `{"e":-1}`, `{"e":"x"}`)
 	expectValues(t, "JSON(a.b UInt8, t DateTime64(3))", `{"a":{"b":"7"},"t":1712030340,"x":1}`, `{"a":{"b":7},"t":"2024-04-02T03:59:00Z","x":1}`,
 		`{"a.b":300}`, "!v: cannot be stored as UInt8", `{"a":{"b":1.5}}`, "!whole", `{"a":{"b":{}}}`, "!an object", `{"l":[{"t":"x"}]}`, `{"l":[{"t":"x"}]}`)
@@ -100,6 +101,7 @@ func TestWhatCannotWorkIsRefusedAtStart(t *testing.T) {
 		{"DateTime", "sec", "", "not one of s, ms"}, {"Int64", "ms", "", "holds no date or time"}, {"Dynamic", "", "%F", "holds no date or time"},
 		{"Date", "", "%d/%m", "lacks the year"}, {"Date", "", "dd/MM/yyyy", "no field"}, {"Date", "", "%F %Q", "%Q"}, {"Date", "", "%F %", "ends with %"},
 		{"DateTime", "", "%F %H:%m", "twice"}, {"DateTime", "", "%F %I:%i", "%p"}, {"JSON(a BFloat16)", "", "", "BFloat16 is not supported inside JSON"},
+		{"JSON(a Variant(Bool, UInt8))", "", "", "not supported inside JSON"}, {"JSON(a Tuple())", "", "", "not supported inside JSON"},
 	} {
 		o := optionsOf(t, "v "+c[0])
 		o.Columns[0].TimeUnit, o.Columns[0].TimeLayout = c[1], c[2]

@@ -12,7 +12,11 @@ import (
 	"github.com/chute-ingest/chute/internal/marks"
 )
 
-const notJSON = "cannot be stored as JSON: "
+const (
+	notJSON = "cannot be stored as JSON: "
+	// ClickHouse 25.8 stores arrays that are 150 deep, and then cannot read the part.
+	maxArrayDepth = 128
+)
 
 // document reads the values of a JSON column. The server parses their text, and would
 // reject the block for a fault in one, so they are held to its rules here.
@@ -120,6 +124,8 @@ func (d *Decoder) check(data []byte, pos int, doc *document, at path) int {
 			pos, more = d.next(data, d.checkField(data, pos, doc, at), '}')
 		}
 		return pos
+	case first == '[' && d.depth >= maxArrayDepth:
+		return d.refuse(notJSON+"an array is nested more than "+strconv.Itoa(maxArrayDepth)+" deep", data[pos:])
 	case first == '[':
 		for pos, more = d.open(data, pos, ']'); more; {
 			doc.scopes++

@@ -38,9 +38,9 @@ func (s *scenario) createWithOriginals(rows int, columns ...string) {
 		definition, value, _ := strings.Cut(c, " := ")
 		definitions, values = append(definitions, definition), append(values, value)
 	}
-	s.createTables(strings.Join(definitions, ", "), "ORDER BY id", "id")
-	s.exec("CREATE TABLE @.originals AS @.local",
-		fmt.Sprintf("INSERT INTO @.originals SELECT %s FROM numbers(%d)", strings.Join(values, ", "), rows))
+	s.createTablesOfAnyType(strings.Join(definitions, ", "), "id")
+	createWithAnyType(s, s.cluster.Nodes[0], s.sql("CREATE TABLE @.originals AS @.local"),
+		s.sql(fmt.Sprintf("INSERT INTO @.originals SELECT %s FROM numbers(%d)", strings.Join(values, ", "), rows)))
 }
 
 func (s *scenario) expectOriginals() {
@@ -81,10 +81,14 @@ func schemaColumns() []string {
 func TestAvroAsTheServerWritesIt(t *testing.T) {
 	s := newScenario(t, testcluster.New(t, withKfake(testcluster.Options{Shards: 1})), 1)
 	codecs := []string{"null", "deflate", "snappy", "zstd"}
-	s.createWithOriginals(2*len(codecs), append(schemaColumns(),
+	columns := append(schemaColumns(),
 		"old Date32 := toDate32('1900-01-01') + id", "milli DateTime64(3) := toDateTime64(id - 1.5, 3)", "nano DateTime64(9) := '2024-04-02 03:59:00.072229523'",
 		"holes Array(Nullable(Int8)) := [NULL, id]", "byNumber Map(Int8, String) := map(id, 'v')", "unnamed Tuple(Int8, String) := (id, 'y')",
-		"`n.a` Array(Int8) := [id]", "either Variant(Int64, String) := if(id % 2, toInt64(id)::Variant(Int64, String), 'text'::Variant(Int64, String))")...)
+		"`n.a` Array(Int8) := [id]")
+	if s.version() != testcluster.Oldest { // which writes no Variant as Avro
+		columns = append(columns, "either Variant(Int64, String) := if(id % 2, toInt64(id)::Variant(Int64, String), 'text'::Variant(Int64, String))")
+	}
+	s.createWithOriginals(2*len(codecs), columns...)
 	for i, codec := range codecs {
 		s.send(s.written(fmt.Sprintf("SELECT * FROM @.originals WHERE intDiv(id, 2) = %d SETTINGS output_format_avro_codec = '%s' FORMAT Avro", i, codec)))
 	}

@@ -64,7 +64,7 @@ func TestColumnsAreFilledAsByAnInsert(t *testing.T) {
 		s.await("the unacknowledged rows", func() bool { return s.query("SELECT count() FROM @.local") != "0" && front.Stats().DroppedBytes > 0 })
 		front.Heal()
 		s.verify()
-		s.expect("SELECT max(abs(seen - now64(3))) < 300 FROM @.local", "1")
+		s.expect("SELECT max(abs(dateDiff('second', seen, now()))) < 300 FROM @.local", "1")
 		if s.metric(chute, "chute_duplicate_inserts_total") == 0 {
 			t.Error("the block was not sent again")
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,10 +39,11 @@ func TestExplain(t *testing.T) {
 
 func explainAgreesWithServer(s *scenario) {
 	const key = "toInt32(cityHash64(text, half)) - id"
-	columns := []struct {
+	type column struct {
 		name, typ string
 		values    []string
-	}{
+	}
+	columns := []column{
 		{"text", "String", []string{`"it's"`, `"a\nb\\\u001b[2J"`, `""`, `"é😀"`}},
 		{"maybe", "LowCardinality(Nullable(String))", []string{`null`, `"x"`}},
 		{"flag", "Bool", []string{`true`, `false`}},
@@ -65,11 +67,17 @@ func explainAgreesWithServer(s *scenario) {
 		{"place", "Point", []string{`[1.5,2]`}},
 		{"attributes", "Map(LowCardinality(String), Array(Date))", []string{`{}`, `{"k":["2024-02-29"],"l":[]}`}},
 	}
+	if s.version() == testcluster.Oldest { // it takes a mixed array for a tuple
+		for i := range columns {
+			columns[i].values = slices.DeleteFunc(columns[i].values, func(value string) bool { return value == `[1,"a",[2.5]]` })
+		}
+	}
+	columns = slices.DeleteFunc(columns, func(c column) bool { return !hasType(s.version(), c.typ) })
 	definitions, shown := "id Int32, half Int32 DEFAULT intDiv(id, 2)", "toString(id), toString(half)"
 	for _, c := range columns {
 		definitions, shown = definitions+", "+c.name+" "+c.typ, shown+", toString("+c.name+")"
 	}
-	s.createTables(definitions, "ORDER BY id", key)
+	s.createTablesOfAnyType(definitions, key)
 	const records = 300
 	var text strings.Builder
 	for i := range records {
@@ -81,7 +89,7 @@ func explainAgreesWithServer(s *scenario) {
 	}
 	outcomes := s.explain(text.String())
 	s.expect("SELECT count() FROM @.events", "0")
-	s.must(s.cluster.Nodes[0].Insert(s.Context(), s.sql("INSERT INTO @.events FORMAT JSONEachRow"), strings.NewReader(text.String())))
+	s.must(s.cluster.Nodes[0].Insert(s.Context(), s.sql("INSERT INTO @.events SETTINGS "+valuesSettings(s.version())+" FORMAT JSONEachRow"), strings.NewReader(text.String())))
 
 	var stored struct{ Data [][]*string }
 	s.must(json.Unmarshal([]byte(s.query("SELECT toString(_shard_num), toString("+key+"), "+shown+" FROM @.events ORDER BY id FORMAT JSONCompact")), &stored))

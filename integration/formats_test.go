@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,8 +24,6 @@ import (
 const (
 	formatsColumns, formatsRows = 6, 8
 	formatsPerProcess           = 10 // schemas, each with a pipeline a format
-
-	formatsSettings = valuesSettings + ", output_format_binary_write_json_as_string = 1"
 )
 
 // formatsSchema is a random table, which the server holds as source and chute fills as target.
@@ -34,6 +33,7 @@ type formatsSchema struct {
 	source, target string
 	types          []string
 	trips          []formatsTrip
+	protobufTurn   *sync.Mutex
 }
 
 // formatsTrip is the way of some of a schema's columns through one format.
@@ -50,21 +50,23 @@ func TestRandomSchemasSurviveEveryFormat(t *testing.T) {
 	if fullSize() {
 		schemas = 1000
 	}
+	var protobufTurn sync.Mutex
 	for first := 0; first < schemas; first += formatsPerProcess {
 		t.Run(fmt.Sprint("from seed ", first), func(t *testing.T) {
 			t.Parallel()
-			formatsRound(newScenario(t, cluster, 1), first)
+			formatsRound(newScenario(t, cluster, 1), first, &protobufTurn)
 		})
 	}
 }
 
 // formatsRound sends some schemas through one process.
-func formatsRound(s *scenario, firstSeed int) {
+func formatsRound(s *scenario, firstSeed int, protobufTurn *sync.Mutex) {
 	var schemas []*formatsSchema
 	var pipelines []any
 	topics, carried := []string{s.name}, map[string]int{}
 	for seed := firstSeed; seed < firstSeed+formatsPerProcess; seed++ {
 		schema := newFormatsSchema(s, seed)
+		schema.protobufTurn = protobufTurn
 		for _, format := range []string{"json", "csv", "tsv", "avro", "protobuf"} {
 			trip := schema.produce(format)
 			schema.trips, pipelines = append(schema.trips, trip), append(pipelines, trip.pipeline)
@@ -73,8 +75,8 @@ func formatsRound(s *scenario, firstSeed int) {
 		}
 		schemas = append(schemas, schema)
 	}
-	if s.Log("columns by format:", carried); carried["avro"] == 0 || carried["protobuf"] == 0 {
-		s.Error("the server wrote no column in one of the formats")
+	if s.Log("columns by format:", carried); min(carried["avro"], carried["protobuf"]) < carried["json"]/3 {
+		s.Error("the server wrote too few columns in one of the formats")
 	}
 	config, err := yaml.Marshal(keys{
 		"kafka": keys{"brokers": []string{s.broker.Address()}}, "clickhouse": keys{"addresses": s.cluster.Addresses()},
@@ -96,7 +98,7 @@ func formatsRound(s *scenario, firstSeed int) {
 func newFormatsSchema(s *scenario, seed int) *formatsSchema {
 	f := &formatsSchema{scenario: s, seed: seed, source: fmt.Sprintf("%s.source%d", s.name, seed), target: fmt.Sprintf("%s.target%d", s.name, seed)}
 	// The server writes a DateTime as a bare number: an earlier one needs a stated unit, and a later one wraps in Avro.
-	generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 5)), 1.1e8, 2e9}
+	generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 5)), s.version(), 1.1e8, 2e9}
 	lines := make([]string, formatsRows)
 	for i := range formatsColumns {
 		name, value := generator.anyType(i % 4)
@@ -111,10 +113,14 @@ func newFormatsSchema(s *scenario, seed int) *formatsSchema {
 		fmt.Fprintf(&data, "{\"id\":%d%s}\n", row, line)
 	}
 	structure, node := f.structure(f.allColumns()), s.cluster.Nodes[0]
-	node.MustExec(s, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Memory %s", f.source, structure, valuesSettings),
-		fmt.Sprintf("CREATE TABLE %s (%s, _topic String) ENGINE = %s %s", f.target, structure, s.engine("", "ORDER BY id"), strings.Replace(valuesSettings, "SETTINGS", ",", 1)))
-	s.must(node.Insert(s.Context(), "INSERT INTO "+f.source+" "+valuesSettings+" FORMAT JSONEachRow", strings.NewReader(data.String())))
+	createWithAnyType(s, node, "SET flatten_nested = 0", fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Memory", f.source, structure),
+		fmt.Sprintf("CREATE TABLE %s (%s, _topic String) ENGINE = %s", f.target, structure, s.engine("", "ORDER BY id")))
+	s.must(node.Insert(s.Context(), "INSERT INTO "+f.source+" "+f.settings()+" FORMAT JSONEachRow", strings.NewReader(data.String())))
 	return f
+}
+
+func (f *formatsSchema) settings() string {
+	return "SETTINGS flatten_nested = 0, " + valuesSettings(f.version())
 }
 
 func (f *formatsSchema) allColumns() (columns []int) {
@@ -137,7 +143,23 @@ func (f *formatsSchema) structure(columns []int) string {
 	return f.list("id UInt32", columns, func(name, typeName string) string { return name + " " + typeName })
 }
 
+// takeTurn keeps older servers from using the Protobuf schema that they made up for another query.
+func (f *formatsSchema) takeTurn(format string) (end func()) {
+	if format != "Protobuf" || f.version() == testcluster.Newest {
+		return func() {}
+	}
+	f.protobufTurn.Lock()
+	if err := f.cluster.Nodes[0].Exec(f.Context(), "SYSTEM DROP FORMAT SCHEMA CACHE"); err != nil {
+		f.Error(err)
+	}
+	return f.protobufTurn.Unlock
+}
+
 func (f *formatsSchema) write(format string, columns []int) ([]byte, error) {
+	defer f.takeTurn(format)()
+	if format == "CSVWithNames" && f.version() != testcluster.Newest { // whose header has one cell for a tuple in any case
+		format += " SETTINGS output_format_csv_serialize_tuple_into_separate_columns = 0"
+	}
 	names := f.list("id", columns, func(name, _ string) string { return name })
 	stream, err := f.cluster.Nodes[0].Stream(f.Context(), "SELECT "+names+" FROM "+f.source+" ORDER BY id FORMAT "+format)
 	if err != nil {
@@ -149,7 +171,7 @@ func (f *formatsSchema) write(format string, columns []int) ([]byte, error) {
 
 func (f *formatsSchema) read(from string, columns []int) (string, error) {
 	cells := f.list("id", columns, func(name, _ string) string { return valuesBytes(name) })
-	return f.cluster.Nodes[0].Query(f.Context(), "SELECT "+cells+" FROM "+from+" ORDER BY id "+formatsSettings)
+	return f.cluster.Nodes[0].Query(f.Context(), "SELECT "+cells+" FROM "+from+" ORDER BY id "+f.settings())
 }
 
 // carried returns the columns that the server can write in a binary format and read back unchanged.
@@ -159,9 +181,10 @@ func (f *formatsSchema) carried(format string) []int {
 		if err != nil {
 			return true
 		}
+		defer f.takeTurn(format)()
 		cells := fmt.Sprintf("(SELECT arraySort(groupArray((id, %s))) FROM ", valuesBytes(fmt.Sprint("c", i)))
 		same, err := f.cluster.Nodes[0].Query(f.Context(), fmt.Sprintf("SELECT %s%s) = %[1]sformat(%[3]s, %s, unhex('%x'))) %s",
-			cells, f.source, format, chconn.Literal(f.structure([]int{i})), data, formatsSettings))
+			cells, f.source, format, chconn.Literal(f.structure([]int{i})), data, f.settings()))
 		return err != nil || same != "1"
 	})
 }
@@ -187,7 +210,7 @@ func (f *formatsSchema) produce(format string) formatsTrip {
 		// The server writes a container, which has its schema inside.
 		trip.pipeline["schema"] = keys{"file": f.saved("row.avsc", `{"type":"record","name":"row","fields":[{"name":"id","type":"int"}]}`)}
 	case "protobuf":
-		text := f.cluster.Nodes[0].MustQuery(f, "SELECT structureToProtobufSchema("+chconn.Literal(f.structure(trip.columns))+", 'Row') "+formatsSettings+" FORMAT RawBLOB")
+		text := f.cluster.Nodes[0].MustQuery(f, "SELECT structureToProtobufSchema("+chconn.Literal(f.structure(trip.columns))+", 'Row') "+f.settings()+" FORMAT RawBLOB")
 		trip.pipeline["schema"] = keys{"file": f.saved("row.proto", withPresence(text)), "message": "Row"}
 		for values = nil; len(data) > 0; {
 			length, size := binary.Uvarint(data)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
@@ -8,13 +9,26 @@ import (
 
 func TestOpenTypesTakeDefaultsRowByRowAndSurviveMerges(t *testing.T) {
 	s := newScenario(t, testcluster.New(t, withKfake(testcluster.Options{})), 1)
-	s.createTables(`id UInt8, d Dynamic DEFAULT id, v Variant(Array(Int8), String) DEFAULT 'none', j JSON(n UInt8) DEFAULT '{"n":9}',
-		g Geometry DEFAULT (0, 1)::Point, q QBit(Float32, 2) DEFAULT [id, 0], c Time64(1) DEFAULT '01:00:00', b BFloat16 DEFAULT 0.5`, "ORDER BY id", "id")
-	s.send(`{"id":1}`, `{"id":2,"d":[7],"v":[1],"j":{"n":"3","x":1},"g":[[1,2]],"q":[5,6],"c":"00:00:01.5","b":2}`)
+	var definitions, fields, shown, defaulted, given string
+	for _, c := range []struct{ definition, value, shown, defaulted, given string }{
+		{"d Dynamic DEFAULT id", "[7]", "d.UInt8, d.`Array(Int64)`", "1\t[]", "\\N\t[7]"},
+		{"v Variant(Array(Int8), String) DEFAULT 'none'", "[1]", "v", "none", "[1]"},
+		{`j JSON(n UInt8) DEFAULT '{"n":9}'`, `{"n":"3","x":1}`, "j", `{"n":9}`, `{"n":3,"x":1}`},
+		{"g Geometry DEFAULT (0, 1)::Point", "[[1,2]]", "g", "(0,1)", "[(1,2)]"},
+		{"q QBit(Float32, 2) DEFAULT [id, 0]", "[5,6]", "q", "[1,0]", "[5,6]"},
+		{"c Time64(1) DEFAULT '01:00:00'", `"00:00:01.5"`, "c", "01:00:00.0", "00:00:01.5"},
+		{"b BFloat16 DEFAULT 0.5", "2", "b", "0.5", "2"},
+	} {
+		if name, _, _ := strings.Cut(c.definition, " "); hasType(s.version(), c.definition) {
+			definitions, fields, shown = definitions+", "+c.definition, fields+`,"`+name+`":`+c.value, shown+", "+c.shown
+			defaulted, given = defaulted+"\t"+c.defaulted, given+"\t"+c.given
+		}
+	}
+	s.createTablesOfAnyType("id UInt8"+definitions, "id")
+	s.send(`{"id":1}`, `{"id":2`+fields+"}")
 	s.start()
 	s.awaitCommitted()
-	const query = "SELECT d.UInt8, d.`Array(Int64)`, v, j, g, q, c, b FROM @.local WHERE id < 3 ORDER BY id"
-	const want = "1\t[]\tnone\t{\"n\":9}\t(0,1)\t[1,0]\t01:00:00.0\t0.5\n\\N\t[7]\t[1]\t{\"n\":3,\"x\":1}\t[(1,2)]\t[5,6]\t00:00:01.5\t2"
+	query, want := "SELECT id"+shown+" FROM @.local WHERE id < 3 ORDER BY id", "1"+defaulted+"\n2"+given
 	s.expect(query, want)
 	s.send(`{"id":3,"d":[8]}`, `{"id":4,"d":"text"}`)
 	s.awaitCommitted()

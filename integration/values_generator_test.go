@@ -7,16 +7,27 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
 // valuesGenerator makes type names, each with a source of JSON values for it.
 type valuesGenerator struct {
 	*rand.Rand
+	version string // of the server, whose types alone are made
 	// Times are from this stretch of epoch seconds.
 	from, until int64
 }
 
 func (g valuesGenerator) anyType(depth int) (name string, value func() string) {
+	for {
+		if name, value = g.typeOfAnyVersion(depth); hasType(g.version, name) {
+			return name, value
+		}
+	}
+}
+
+func (g valuesGenerator) typeOfAnyVersion(depth int) (name string, value func() string) {
 	if depth == 0 || g.IntN(4) == 0 {
 		name, plain := g.scalar()
 		value = plain
@@ -115,6 +126,10 @@ func (g valuesGenerator) scalar() (name string, value func() string) {
 			return string(quoted)
 		}
 	}
+	zone, layout := "America/New_York", time.RFC3339Nano
+	if g.version != testcluster.Newest { // which alone reads both a Time and an offset with one setting
+		zone, layout = "Asia/Tokyo", "2006-01-02 15:04:05.999999999"
+	}
 	tag := g.Uint32() // in Protobuf, no two enums of a message may share a symbol
 	symbol := g.oneOf(fmt.Sprintf(`"a%d" "b%[1]d"`, tag))
 	scalars := []struct {
@@ -141,7 +156,7 @@ func (g valuesGenerator) scalar() (name string, value func() string) {
 		{"Date", moment(time.DateOnly)},
 		{"Date32", moment(time.DateOnly)},
 		{"DateTime('Asia/Kolkata')", moment(time.DateTime)},
-		{fmt.Sprintf("DateTime64(%d, 'America/New_York')", g.IntN(10)), moment(time.RFC3339Nano)},
+		{fmt.Sprintf("DateTime64(%d, '%s')", g.IntN(10), zone), moment(layout)},
 		{fmt.Sprintf("Enum8('a%d' = -128, 'b%[1]d' = 0)", tag), symbol},
 		{fmt.Sprintf("Enum16('a%d' = -300, 'b%[1]d' = 300)", tag), symbol},
 	}

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,10 +19,6 @@ import (
 	"github.com/chute-ingest/chute/internal/chtype"
 )
 
-// valuesSettings make the server take every type, and read floats and times exactly.
-const valuesSettings = "SETTINGS allow_suspicious_low_cardinality_types = 1, flatten_nested = 0, " +
-	"allow_suspicious_variant_types = 1, enable_nullable_tuple_type = 1, precise_float_parsing = 1, date_time_input_format = 'best_effort'"
-
 // valuesCase is a type and JSON values for it, of which "" is an absent field.
 type valuesCase struct {
 	typeName string
@@ -30,18 +27,29 @@ type valuesCase struct {
 
 func TestValuesEqualTheServersReadingOfTheSameJSON(t *testing.T) {
 	node := testcluster.New(t, testcluster.Options{}).Nodes[0]
-	t.Run("edges", func(t *testing.T) { valuesCompare(t, node, "none", valuesEdges()) })
+	// Older servers round floats and wrap dates as they read JSON, so the newest says what a value means.
+	reader := node
+	if node.Version != testcluster.Newest {
+		reader = testcluster.New(t, testcluster.Options{Version: testcluster.Newest}).Nodes[0]
+	}
+	t.Run("edges", func(t *testing.T) {
+		cases := slices.DeleteFunc(valuesEdges(), func(c valuesCase) bool { return !hasType(node.Version, c.typeName) })
+		if len(cases) < len(valuesEdges())*3/4 {
+			t.Errorf("only %d types are left", len(cases))
+		}
+		valuesCompare(t, node, reader, "none", cases)
+	})
 	t.Run("large dictionaries", func(t *testing.T) {
 		cases := []valuesCase{{typeName: "LowCardinality(Nullable(String))"}, {typeName: "Array(LowCardinality(UInt32))"}}
 		for i := range 70000 {
 			cases[0].values = append(cases[0].values, strconv.Quote(strconv.Itoa(i%300)))
 			cases[1].values = append(cases[1].values, fmt.Sprintf("[%d,7]", i))
 		}
-		valuesCompare(t, node, "none", cases)
+		valuesCompare(t, node, reader, "none", cases)
 	})
 	for seed, compression := range []string{"none", "lz4", "none", "zstd"} {
 		t.Run(fmt.Sprint("random types ", seed), func(t *testing.T) {
-			generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 0)), 1e5, 4e9}
+			generator := valuesGenerator{rand.New(rand.NewPCG(uint64(seed), 0)), node.Version, 1e5, 4e9}
 			cases := make([]valuesCase, 60)
 			for i := range cases {
 				name, value := generator.anyType(3)
@@ -50,7 +58,7 @@ func TestValuesEqualTheServersReadingOfTheSameJSON(t *testing.T) {
 					cases[i].values = append(cases[i].values, value())
 				}
 			}
-			valuesCompare(t, node, compression, cases)
+			valuesCompare(t, node, reader, compression, cases)
 		})
 	}
 }
@@ -108,10 +116,12 @@ func valuesEdges() []valuesCase {
 		cases("Nullable(JSON)", "{}", `{"a":1}`),
 		cases("JSON(max_dynamic_paths = 1, SKIP s)", `{"a":{"b":[1,"x",{"c":null}]},"s":1,"a.c":18446744073709551615,"":"é\n"}`),
 		cases("JSON(a.b UInt8, c Array(Nullable(Int256)), d Decimal(38, 2), e Enum8('y' = 0, 'x' = 1), f Float32, i IPv4, j IPv6, k Tuple(x Int8, y String), "+
-			"m Map(String, Dynamic), n JSON(z Date32), o Bool, s FixedString(3), t DateTime64(3, 'Asia/Tokyo'), u UUID, v Variant(Int8, String), w Time64(3))",
+			"m Map(String, Dynamic), n JSON(z Date32), o Bool, s FixedString(3), t DateTime64(3, 'Asia/Tokyo'), u UUID)",
 			`{"a":{"b":"7","x":1},"c":[null,"-123456789012345678901234"],"d":"-0.05","e":"x","f":0.1,"i":"1.2.3.4","j":"::1","k":{"y":"\"\n"}}`,
-			`{"a.b":7,"m":{"k":[1],"l":null,"o":"x"},"n":{"z":"1900-01-01","y":1},"o":true,"s":"a","t":"1960-04-02 03:59:00.072","v":"x","w":"-100:00:00.5"}`,
-			`{"u":"00112233-4455-6677-8899-aabbccddeeff","v":1,"t":null}`),
+			`{"a.b":7,"m":{"k":[1],"l":null,"o":"x"},"n":{"z":"1900-01-01","y":1},"o":true,"s":"a","t":"1960-04-02 03:59:00"}`,
+			`{"u":"00112233-4455-6677-8899-aabbccddeeff","t":null}`),
+		cases("JSON(v Variant(Int8, String))", `{"v":"x"}`, `{"v":1}`),
+		cases("JSON(w Time64(3))", `{"w":"-100:00:00.5"}`),
 		cases("Dynamic", dynamicValues()...),
 		cases("Dynamic(max_types = 2)", dynamicValues()...),
 		cases("Dynamic(max_types = 0)", "1", `"a"`),
@@ -144,9 +154,9 @@ func dynamicValues() []string {
 		[{"a":1},1] {"a":[1,"a"]} {"a":"2024-04-02"} [{"a":[]},{"a":[1]}] {` + strings.Join(wide, ",") + "}")
 }
 
-// valuesCompare stores the cases, a column each, once through chute's columns and
-// once through the server's own JSON reader, and compares the bytes of the two.
-func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cases []valuesCase) {
+// valuesCompare stores the cases, a column each, once through chute's columns on node and
+// once through the JSON parser of reader, and compares the bytes of the two.
+func valuesCompare(t *testing.T, node, reader *testcluster.Node, compression string, cases []valuesCase) {
 	definitions, rows := []string{"id UInt32"}, 0
 	for i, c := range cases {
 		definitions = append(definitions, fmt.Sprintf("c%d %s", i, c.typeName))
@@ -162,11 +172,12 @@ func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cas
 		}
 		lines.WriteString("}\n")
 	}
-	for _, table := range []string{"ours", "theirs"} {
-		node.MustExec(t, "DROP TABLE IF EXISTS "+table,
-			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY id %s", table, strings.Join(definitions, ", "), valuesSettings))
+	homes := map[string]*testcluster.Node{"ours": node, "theirs": reader}
+	for table, home := range homes {
+		createWithAnyType(t, home, "SET flatten_nested = 0", "DROP TABLE IF EXISTS "+table,
+			fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY id", table, strings.Join(definitions, ", ")))
 	}
-	if err := node.Insert(t.Context(), "INSERT INTO theirs "+valuesSettings+" FORMAT JSONEachRow", strings.NewReader(lines.String())); err != nil {
+	if err := reader.Insert(t.Context(), "INSERT INTO theirs SETTINGS "+valuesSettings(reader.Version)+" FORMAT JSONEachRow", strings.NewReader(lines.String())); err != nil {
 		t.Fatal(err)
 	}
 	valuesInsert(t, node, compression, lines.String())
@@ -176,7 +187,8 @@ func valuesCompare(t *testing.T, node *testcluster.Node, compression string, cas
 		for i := range cases {
 			cells = append(cells, valuesBytes(fmt.Sprint("c", i)))
 		}
-		return strings.Split(node.MustQuery(t, "SELECT "+strings.Join(cells, ", ")+" FROM "+table+" ORDER BY id SETTINGS output_format_binary_write_json_as_string = 1"), "\n")
+		home := homes[table]
+		return strings.Split(home.MustQuery(t, "SELECT "+strings.Join(cells, ", ")+" FROM "+table+" ORDER BY id SETTINGS "+valuesSettings(home.Version)), "\n")
 	}
 	ours, theirs := read("ours"), read("theirs")
 	if len(ours) != rows || len(theirs) != rows {
@@ -216,7 +228,8 @@ func valuesInsert(t *testing.T, node *testcluster.Node, compression, lines strin
 	for _, row := range described {
 		typ, err := chtype.Parse(row[1])
 		must(err)
-		if typ.String() != row[1] {
+		// Older servers do not quote this word.
+		if printed := typ.String(); printed != row[1] && printed != strings.Replace(row[1], ", from ", ", `from` ", 1) {
 			t.Errorf("the server's %s prints as %s", row[1], typ)
 		}
 		options.Columns = append(options.Columns, column.Spec{Name: row[0], Type: typ, Zone: zone})
@@ -242,6 +255,6 @@ func valuesInsert(t *testing.T, node *testcluster.Node, compression, lines strin
 		c.AppendRows(decoder.Block().Columns[i], order[len(order)/2:])
 		input = append(input, proto.InputColumn{Name: c.Name, Data: c.Input()})
 	}
-	_, err = conn.Insert(t.Context(), chconn.Insert{Query: "INSERT INTO default.ours VALUES", Block: input})
+	_, err = conn.Insert(t.Context(), chconn.Insert{Query: "INSERT INTO default.ours VALUES", Block: input, Settings: map[string]string{"date_time_input_format": "best_effort"}})
 	must(err)
 }

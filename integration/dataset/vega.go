@@ -96,9 +96,9 @@ func convertFlights(ctx context.Context, path string) error {
 }
 
 // Numbers are read as text and cast, because a cast can round exactly.
-const earthquakesServerMapping = `SELECT id, properties.time, properties.updated, properties.mag, properties.magType,
+const earthquakesServerMapping = `SELECT id, properties.time, properties.updated, toFloat64(properties.mag), properties.magType,
 	properties.place, properties.felt, properties.alert, properties.tz, properties.sig,
-	geometry.coordinates[1], geometry.coordinates[2], geometry.coordinates[3]
+	toFloat64(geometry.coordinates[1]), toFloat64(geometry.coordinates[2]), toFloat64(geometry.coordinates[3])
 FROM input('id String, geometry Tuple(coordinates Array(String)), properties Tuple(
 	time DateTime64(3), updated DateTime64(3), mag Nullable(String), magType String, place String,
 	felt Nullable(UInt32), alert Nullable(String), tz Int16, sig UInt16)')

@@ -212,6 +212,9 @@ func retryStaysOnItsNode(s *scenario) {
 	chute, front := s.startInDoubt()
 	s.lead(front, 1)
 	s.awaitWaitingOrCommit(chute, "the block may be stored on")
+	// The pipeline finds another table at the address, and starts over with that.
+	s.await("a replay", func() bool { return strings.Contains(chute.Log(), "replaying an open batch") })
+	s.awaitWaitingOrCommit(chute, "the block may be stored on")
 	s.lead(front, 0)
 	s.expectRowsByNode("100", "0", "0")
 }

@@ -119,6 +119,9 @@ func (t *target) currentShards() []intent.Shard {
 // since: the server would cast its values in silence, and a new column might
 // have given its refused records or unmatched fields a place.
 func (t *term) confirmColumns(b *batch) error {
+	if err := t.Plan.CheckRenames(); err != nil {
+		return err
+	}
 	if t.CheckColumns == nil || b.blocks.Rows()+len(b.letters) == 0 {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (t *term) deliver(b *batch, earlier rejections) (rejections, error) {
 			Sealed: b.sealedAt, Replayed: b.replayed || earlier[i] != nil && earlier[i].MaybeStored, Ranges: b.describeRanges,
 		}
 		var err error
-		if block.Query, block.Columns, err = t.Plan.Insert(rows, b.Time); err != nil {
+		if block.Statement, err = t.Plan.Insert(rows, b.Time); err != nil {
 			return nil, stopError{err}
 		}
 		send(i, &b.Shards[i].Pending, func() error { return t.shards[i].Write(ctx, block) })

@@ -73,10 +73,10 @@ type grantee string
 
 func newGrantee(stem string) grantee { return grantee(fmt.Sprint(stem, scenarios.Add(1))) }
 
-// leastUser has the grants that docs/topology.md lists, table by table.
+// leastUser has the grants that docs/security.md lists, table by table.
 func (g grantee) leastUser(views bool) testcluster.User {
 	grants := []string{
-		"INSERT ON @.local", "SHOW TABLES, SHOW COLUMNS ON @.events", "SYSTEM SYNC REPLICA ON @.local",
+		"INSERT ON @.local", "SHOW TABLES, SHOW COLUMNS ON @.events", "SYSTEM SYNC REPLICA ON @.local", "CREATE TEMPORARY TABLE ON *.*",
 		"SELECT ON system.clusters", "SELECT ON system.replicas", "SELECT ON system.macros", "SELECT ON system.merge_tree_settings",
 	}
 	if views {
@@ -128,10 +128,10 @@ func (c *replicaCase) insertIsNotGranted(g grantee) {
 	login := c.moveTo(g)
 	c.createSimple()
 	c.produce(100)
-	chute := c.launch(login)
-	c.awaitWaiting(chute, "INSERT")
+	c.expectRefusal(login, "grant INSERT")
 	c.expectHeldBack(0)
 
 	c.must(c.cluster.Nodes[0].SetUsers(c.Context(), g.leastUser(true)))
+	c.launch(login)
 	c.verifyAll()
 }

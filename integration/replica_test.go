@@ -96,6 +96,7 @@ func TestOneShardOfThreeReplicas(t *testing.T) {
 		steps.run("an acknowledgement is lost/"+form, func(c *replicaCase) { c.acknowledgementIsLost(form) })
 	}
 	steps.run("a Null table feeds replicated views", (*replicaCase).nullTableFeedsViews)
+	steps.run("views are made node by node", (*replicaCase).viewsAreMadeNodeByNode)
 	steps.run("too many parts", (*replicaCase).tooManyParts)
 	steps.run("the table is missing", (*replicaCase).tableIsMissing)
 	steps.run("an error that quotes a row is not shown", (*replicaCase).quotedRowIsHidden)
@@ -121,8 +122,11 @@ func (c *replicaCase) onPair() {
 
 func (c *replicaCase) define(statements ...string) {
 	c.Helper()
-	c.definitions = append(c.definitions, statements...)
-	c.exec(statements...)
+	for _, statement := range statements {
+		statement = testcluster.WithViewUUID(statement)
+		c.definitions = append(c.definitions, statement)
+		c.exec(statement)
+	}
 }
 
 func (c *replicaCase) createLocal(layout string) {

@@ -159,7 +159,7 @@ func (f serverFact) pinned(address string, i factInsert) (duplicate bool, err er
 	}
 	defer node.Close()
 	return node.Insert(f.Context(), deliver.Attempt{
-		Block: &deliver.Block{Query: f.sql(i.query), Columns: i.block}, Token: i.token, Quorum: i.quorum, BeforeData: i.beforeData,
+		Block: &deliver.Block{Statement: chconn.Statement{Query: f.sql(i.query), Columns: i.block}}, Token: i.token, Quorum: i.quorum, BeforeData: i.beforeData,
 	})
 }
 
@@ -175,7 +175,7 @@ func (f serverFact) unpinned(address string, i factInsert) (duplicate bool, err 
 		"insert_deduplication_token": i.token, "insert_quorum": i.quorum, "async_insert": "0", "deduplicate_insert_select": "force_enable",
 	}
 	maps.Copy(settings, i.settings)
-	return conn.Insert(f.Context(), chconn.Insert{Query: f.sql(i.query), Block: i.block, Settings: settings, BeforeData: i.beforeData})
+	return conn.Insert(f.Context(), chconn.Insert{Query: f.sql(i.query), Block: i.block, Settings: chconn.Settings{IfKnown: settings}, BeforeData: i.beforeData})
 }
 
 // store sends as chute does, and checks whether the answer is "duplicate".

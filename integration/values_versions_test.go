@@ -12,9 +12,10 @@ import (
 // valuesSettings make a server of the version take every type that it has. The newest also reads floats and times exactly.
 func valuesSettings(version string) string {
 	return "allow_suspicious_low_cardinality_types = 1, allow_suspicious_variant_types = 1, " + map[string]string{
-		testcluster.Oldest:   "allow_experimental_variant_type = 1, allow_experimental_dynamic_type = 1",
-		testcluster.LongTerm: "enable_time_time64_type = 1, output_format_binary_write_json_as_string = 1",
-		testcluster.Newest:   "enable_nullable_tuple_type = 1, output_format_binary_write_json_as_string = 1, precise_float_parsing = 1, date_time_input_format = 'best_effort'",
+		testcluster.Unsupported: "allow_experimental_variant_type = 1, allow_experimental_dynamic_type = 1",
+		testcluster.Oldest:      "allow_experimental_variant_type = 1, allow_experimental_dynamic_type = 1, allow_experimental_json_type = 1",
+		testcluster.LongTerm:    "enable_time_time64_type = 1, output_format_binary_write_json_as_string = 1",
+		testcluster.Newest:      "enable_nullable_tuple_type = 1, output_format_binary_write_json_as_string = 1, precise_float_parsing = 1, date_time_input_format = 'best_effort'",
 	}[version]
 }
 

@@ -41,6 +41,8 @@ func classify(err error) class {
 	switch {
 	case isBusy(err), errors.Is(err, errChanged), errors.Is(err, errTooFewCopies):
 		return wait
+	case errors.Is(err, chconn.ErrRetyped): // a replica that the ALTER has yet to reach would cast the rows later
+		return wait
 	case errors.Is(err, errUnreachable), errors.Is(err, errWrongNode), errors.Is(err, errUnresponsive), errors.Is(err, errReadOnly):
 		return tryAnother
 	case errors.Is(err, errStoreMissing):
@@ -71,7 +73,7 @@ func blamesValue(err error) bool {
 	}
 	switch server.Code {
 	case 395, // throwIf
-		6, 25, 26, 27, 38, 41, 72, 117, 130, 376, 441, 467, 675, 676, // a text that cannot be parsed
+		6, 25, 26, 27, 32, 38, 41, 72, 117, 130, 376, 441, 467, 675, 676, // a text that cannot be parsed
 		36, 69, 70, 128, 131, 153, 190, 321, 349, 407, 490, 691: // an argument out of range, a failed cast, a division by zero
 		return true
 	default:

@@ -6,10 +6,11 @@ type Demands struct {
 	Pinned map[string]string
 	// Quorum is how many replicas of a replicated table must be active.
 	Quorum int
+	quorum string
 }
 
 // Demands says what a new block would ask for.
 func (o Options) Demands() Demands {
 	setting, copies := o.quorum(&Block{Quorum: (&Shard{options: o}).UsesQuorum()})
-	return Demands{Pinned: pinnedSettings("token", setting), Quorum: copies}
+	return Demands{Pinned: pinnedSettings("token", setting), Quorum: copies, quorum: setting}
 }

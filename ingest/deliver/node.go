@@ -1,6 +1,7 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,25 +67,38 @@ type ClickHouse struct {
 	Settings map[string]string
 	// Window is how long the tables remember a token, or 0 if they do not.
 	Window time.Duration
+	// Oldest is the first version that may be written to. A replica that was down at the start may be older.
+	Oldest chconn.Version
 }
 
 // Dial is a Dialer.
 func (c ClickHouse) Dial(ctx context.Context, replica topology.Replica) (Node, error) {
+	n, err := c.dial(ctx, replica)
+	if err != nil {
+		return nil, err
+	}
+	if c.Receivers == nil {
+		return n, nil
+	}
+	return c.Receivers.guard(ctx, n, n.conn, replica.Address)
+}
+
+func (c ClickHouse) dial(ctx context.Context, replica topology.Replica) (*node, error) {
 	conn, err := c.connect(ctx, replica)
 	if err != nil {
 		return nil, err
 	}
-	n := &node{ClickHouse: c, conn: conn}
-	if c.Receivers == nil {
-		return n, nil
-	}
-	return c.Receivers.guard(ctx, n, conn, replica.Address)
+	return &node{ClickHouse: c, replica: replica, conn: conn}, nil
 }
 
 func (c ClickHouse) connect(ctx context.Context, replica topology.Replica) (*chconn.Conn, error) {
 	conn, err := chconn.Dial(ctx, replica.Address, c.Connection)
 	if err != nil {
 		return nil, err
+	}
+	if conn.Version().Before(c.Oldest) {
+		conn.Close()
+		return nil, fmt.Errorf("the replica runs ClickHouse %s, and exactly-once needs %s or later", conn.Version(), c.Oldest)
 	}
 	if err = c.Identity.Prove(ctx, conn); err == nil {
 		err = replica.Prove(ctx, conn, c.Cluster)
@@ -98,33 +112,69 @@ func (c ClickHouse) connect(ctx context.Context, replica topology.Replica) (*chc
 
 type node struct {
 	ClickHouse
-	conn *chconn.Conn
+	replica topology.Replica
+	// aside is a second connection, made when conn is first too busy to ask.
+	conn, aside *chconn.Conn
 }
 
 var errReadOnly = errors.New("the replica is read-only, as it has no Keeper session")
 
-func (n *node) Close() { n.conn.Close() }
+func (n *node) Close() {
+	n.conn.Close()
+	if n.aside != nil {
+		n.aside.Close()
+	}
+}
 
 func (n *node) Insert(ctx context.Context, attempt Attempt) (bool, error) {
-	pinned := pinnedSettings(attempt.Token, attempt.Quorum)
-	if n.Window > 0 && n.Window < insertTimeout {
-		// An abandoned insert must end before the token of its retry is forgotten.
-		pinned["max_execution_time"] = seconds(max(n.Window, receiveTimeout))
-		pinned["receive_timeout"] = seconds(min(max(n.Window/3, syncTimeout), receiveTimeout))
-	}
 	return n.conn.Insert(ctx, chconn.Insert{
-		Query:            attempt.Block.Query,
-		Block:            attempt.Block.Columns,
-		Settings:         n.Settings,
-		OptionalSettings: pinned,
-		BeforeData:       attempt.BeforeData,
+		Query:    attempt.Block.Query,
+		Block:    attempt.Block.Columns,
+		Settings: n.insertSettings(attempt.Token, attempt.Quorum),
+		BeforeData: func() error {
+			if err := n.checkTypes(ctx, attempt.Block.Unshown); err != nil {
+				return err
+			}
+			return attempt.BeforeData()
+		},
 	})
 }
 
-func (n *node) Sync(ctx context.Context) error {
+// checkTypes does for an INSERT from input() what its header cannot. It asks
+// once the INSERT is open, so that no ALTER comes between.
+func (n *node) checkTypes(ctx context.Context, expected map[string]string) (err error) {
+	if len(expected) == 0 {
+		return nil
+	}
+	ctx, cancel := withTimeout(ctx, queryTimeout)
+	defer cancel()
+	if n.aside == nil {
+		if n.aside, err = n.connect(ctx, n.replica); err != nil {
+			return err
+		}
+	}
+	rows, err := n.aside.Select(ctx, "SELECT name, type FROM system.columns WHERE database = ? AND table = ?", n.Local.Database, n.Local.Name)
+	if err != nil {
+		return err
+	}
+	stored := make(map[string]string, len(rows))
+	for _, row := range rows {
+		stored[row[0]] = row[1]
+	}
+	for name, sent := range expected {
+		if err := chconn.CheckType(name, cmp.Or(stored[name], "missing"), sent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) Sync(ctx context.Context) error { return n.syncWithin(ctx, syncTimeout) }
+
+func (n *node) syncWithin(ctx context.Context, limit time.Duration) error {
 	for _, table := range n.ReplicatedStores {
 		ctx, cancel := withTimeout(ctx, queryTimeout)
-		err := n.conn.Exec(ctx, "SYSTEM SYNC REPLICA "+table.SQL()+" LIGHTWEIGHT", map[string]string{"receive_timeout": seconds(syncTimeout)})
+		err := n.conn.Exec(ctx, "SYSTEM SYNC REPLICA "+table.SQL()+" LIGHTWEIGHT", map[string]string{"receive_timeout": seconds(limit)})
 		cancel()
 		if err != nil {
 			return err

@@ -34,13 +34,15 @@ func (e *RejectedError) Unwrap() error { return e.Err }
 type Objection struct {
 	// Cause holds nothing of the rows; Detail may.
 	Cause, Detail string
+	// Constraint says that the table itself has declared the row unfit.
+	Constraint bool
 }
 
 // Rehearsal tries rows against a table's constraints and expressions, but not
 // its views, and stores nothing. It is for one goroutine.
 type Rehearsal interface {
 	// Try runs an INSERT into RehearsalTable, and returns nil if the rows pass.
-	Try(ctx context.Context, query string, columns proto.Input) (*Objection, error)
+	Try(ctx context.Context, statement chconn.Statement) (*Objection, error)
 	Close()
 }
 
@@ -57,21 +59,21 @@ type rehearsal struct {
 
 var constraintName = regexp.MustCompile("^Constraint (`[^`]*`)")
 
-func (r *rehearsal) Try(ctx context.Context, query string, columns proto.Input) (*Objection, error) {
+func (r *rehearsal) Try(ctx context.Context, statement chconn.Statement) (*Objection, error) {
 	ctx, cancel := withTimeout(ctx, rehearsalTimeout)
 	defer cancel()
-	settings := pinnedSettings("rehearsal", "0")
+	settings := r.insertSettings("rehearsal", "0")
 	if r.conn == nil {
 		conn, err := r.connect(ctx, r.replica)
 		if err != nil {
 			return nil, err
 		}
-		if err := conn.Exec(ctx, "CREATE TEMPORARY TABLE "+RehearsalTable+" AS "+r.Local.SQL()+" ENGINE = Null", settings); err != nil {
+		if err := conn.ExecWith(ctx, "CREATE TEMPORARY TABLE "+RehearsalTable+" AS "+r.Local.SQL()+" ENGINE = Null", settings); err != nil {
 			return nil, fmt.Errorf("make a temporary Null table, which takes the grants CREATE ARBITRARY TEMPORARY TABLE and TABLE ENGINE ON Null: %w", err)
 		}
 		r.conn = conn
 	}
-	_, err := r.conn.Insert(ctx, chconn.Insert{Query: query, Block: columns, Settings: r.Settings, OptionalSettings: settings})
+	_, err := r.conn.Insert(ctx, chconn.Insert{Query: statement.Query, Block: statement.Columns, Settings: settings})
 	if err == nil {
 		return nil, nil // no objection
 	}
@@ -82,7 +84,7 @@ func (r *rehearsal) Try(ctx context.Context, query string, columns proto.Input) 
 	}
 	objection := &Objection{Cause: "the server cannot compute a column: " + server.Name(), Detail: server.Withheld}
 	if name := constraintName.FindStringSubmatch(server.Withheld); name != nil && proto.Error(server.Code) == errViolatedConstraint {
-		objection.Cause = "the row breaks the constraint " + name[1]
+		objection.Cause, objection.Constraint = "the row breaks the constraint "+name[1], true
 	}
 	return objection, nil
 }

@@ -3,6 +3,8 @@ package deliver
 import (
 	"strconv"
 	"time"
+
+	"github.com/chute-ingest/chute/internal/chconn"
 )
 
 const (
@@ -27,7 +29,7 @@ func pinnedSettings(token, quorum string) map[string]string {
 		"async_insert":                                       "0",
 		"insert_deduplicate":                                 "1",
 		"deduplicate_insert":                                 "enable",
-		"deduplicate_insert_select":                          "force_enable",
+		"deduplicate_insert_select":                          "enable_even_for_bad_queries",
 		"insert_deduplication_token":                         token,
 		"deduplicate_blocks_in_dependent_materialized_views": "1",
 		"materialized_views_ignore_errors":                   "0",
@@ -54,14 +56,34 @@ func pinnedSettings(token, quorum string) map[string]string {
 		"max_partitions_per_insert_block": "0",
 		// chute sends the MATERIALIZED columns that a replay must repeat.
 		"insert_allow_materialized_columns": "1",
-		// The table's own types must be accepted in input() and CAST.
-		"allow_suspicious_low_cardinality_types": "1",
-		"allow_suspicious_fixed_string_types":    "1",
-		"allow_suspicious_variant_types":         "1",
-		"enable_nullable_tuple_type":             "1",
 		// Times in the typed paths of a JSON column are sent as ISO text.
 		"date_time_input_format": "best_effort",
 	}
+}
+
+// typePermits let the table's own types be named in input() and CAST. A profile may
+// forbid one that no table needs, so they go only where they are allowed.
+func typePermits() map[string]string {
+	permits := map[string]string{}
+	for _, name := range []string{
+		"allow_suspicious_low_cardinality_types", "allow_suspicious_fixed_string_types", "allow_suspicious_variant_types",
+		"allow_experimental_variant_type", "allow_experimental_dynamic_type", "allow_experimental_json_type",
+		"allow_experimental_bfloat16_type", "allow_experimental_time_time64_type", "enable_time_time64_type", "allow_experimental_qbit_type",
+		"allow_experimental_nullable_tuple_type", "enable_nullable_tuple_type",
+	} {
+		permits[name] = "1"
+	}
+	return permits
+}
+
+func (c ClickHouse) insertSettings(token, quorum string) chconn.Settings {
+	pinned := pinnedSettings(token, quorum)
+	if c.Window > 0 && c.Window < insertTimeout {
+		// An abandoned insert must end before the token of its retry is forgotten.
+		pinned["max_execution_time"] = seconds(max(c.Window, receiveTimeout))
+		pinned["receive_timeout"] = seconds(min(max(c.Window/3, syncTimeout), receiveTimeout))
+	}
+	return chconn.Settings{Required: c.Settings, IfKnown: pinned, IfAllowed: typePermits()}
 }
 
 // IsPinned reports whether chute sets an INSERT setting itself.

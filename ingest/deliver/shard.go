@@ -11,17 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ClickHouse/ch-go/proto"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/topology"
 )
 
 // Block is a shard's rows of one batch. Delivery only reads it.
 type Block struct {
-	Query   string
-	Columns proto.Input
-	Rows    int
+	chconn.Statement
+	Rows int
 	// Batch is the stem of the deduplication token.
 	Batch  string
 	Quorum bool
@@ -42,7 +41,9 @@ type Options struct {
 	Datacenter string
 	Dial       Dialer
 	// Rehearse, if set, lets Write end with a *RejectedError.
-	Rehearse   func(topology.Replica) Rehearsal
+	Rehearse func(topology.Replica) Rehearsal
+	// Try reports whether a replica would take every kind of block. It stores nothing.
+	Try        func(context.Context, topology.Replica) error
 	Replicated bool
 	// Copies is the number of replicas that the tables have.
 	Copies int

@@ -13,18 +13,18 @@ import (
 	"github.com/chute-ingest/chute/internal/chexpr"
 )
 
-// Insert returns the statement that stores a block in the local table, and the
-// columns to send with it. now is the time of the block's batch.
+// Insert returns the statement that stores a block in the local table.
+// now is the time of the block's batch.
 //
 // A Native block cannot mark single rows as absent. So where only some rows of
 // a column take its default, or the server would not give it the right one, the
 // statement selects from input() and chooses row by row.
-func (p *Plan) Insert(block *column.Block, now time.Time) (string, proto.Input, error) {
+func (p *Plan) Insert(block *column.Block, now time.Time) (chconn.Statement, error) {
 	return p.InsertInto(p.target.Local.SQL(), block, now)
 }
 
 // InsertInto is Insert for a copy of the local table, whose name is given as SQL.
-func (p *Plan) InsertInto(table string, block *column.Block, now time.Time) (string, proto.Input, error) {
+func (p *Plan) InsertInto(table string, block *column.Block, now time.Time) (chconn.Statement, error) {
 	var names []string
 	var input proto.Input
 	for _, c := range p.columns {
@@ -40,7 +40,7 @@ func (p *Plan) InsertInto(table string, block *column.Block, now time.Time) (str
 	if len(input) == 0 {
 		return p.insertSelect(table, block, now)
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES", table, strings.Join(names, ", ")), input, nil
+	return chconn.Statement{Query: fmt.Sprintf("INSERT INTO %s (%s) VALUES", table, strings.Join(names, ", ")), Columns: input}, nil
 }
 
 func (c *tableColumn) absentRows(block *column.Block) int {
@@ -54,9 +54,10 @@ func (c *tableColumn) isInsertable() bool { return c.definition.LocalKind != ali
 
 // insertSelect gives every column's value the column's name, so that defaults
 // can refer to one another as they do in the table.
-func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (string, proto.Input, error) {
+func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (chconn.Statement, error) {
 	var input proto.Input
 	var structure, values, names []string
+	types := map[string]string{}
 	send := func(data *column.Column) string {
 		name := p.freeName(fmt.Sprint("in", len(input)))
 		input = append(input, proto.InputColumn{Name: name, Data: data.Input()})
@@ -67,7 +68,7 @@ func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (s
 		absent := c.absentRows(block)
 		value, err := c.defaultValue(now)
 		if err != nil {
-			return "", nil, err
+			return chconn.Statement{}, err
 		}
 		switch {
 		case absent == 0:
@@ -79,12 +80,13 @@ func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (s
 		values = append(values, value+" AS "+chconn.Identifier(c.Name))
 		// What the server can compute from the other values is left to it.
 		if c.isInsertable() && (c.Kind != materialized || absent < block.Rows() || !c.serverFills) {
-			names = append(names, chconn.Identifier(c.Name))
+			names, types[c.Name] = append(names, chconn.Identifier(c.Name)), c.definition.Type
 		}
 	}
 	list := strings.Join(names, ", ")
-	return fmt.Sprintf("INSERT INTO %s (%s) WITH %s SELECT %s FROM input(%s) FORMAT Native",
-		table, list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", "))), input, nil
+	query := fmt.Sprintf("INSERT INTO %s (%s) WITH %s SELECT %s FROM input(%s) FORMAT Native",
+		table, list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", ")))
+	return chconn.Statement{Query: query, Columns: input, Unshown: types}, nil
 }
 
 func (c *tableColumn) defaultValue(now time.Time) (string, error) {

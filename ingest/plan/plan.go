@@ -52,7 +52,7 @@ type Source struct {
 	Unit, Layout string
 }
 
-// Plan is never changed, so any number of goroutines may use it.
+// Plan may be used by any number of goroutines.
 type Plan struct {
 	// Specs are the columns of a block.
 	Specs  []column.Spec
@@ -70,6 +70,7 @@ type Plan struct {
 	// keySpecs are Specs under the names that the key knows.
 	keySpecs []column.Spec
 	columns  []*tableColumn
+	renames  []*rename
 	// What a replay relies on: always, and in addition where the key is used.
 	storage, placement string
 }
@@ -100,6 +101,9 @@ func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
 		return nil, err
 	}
 	options := decode.Options{Format: mapping.Format}
+	if p.findRenames(mapping); len(p.renames) > 0 {
+		options.Unmatched = p.noteUnmatched
+	}
 	if mapping.Root != "" {
 		if options.Root, err = decode.SplitPath(mapping.Root); err != nil {
 			return nil, fmt.Errorf("root: %w", err)

@@ -9,7 +9,9 @@ package testcluster
 import (
 	"context"
 	"fmt"
+	"regexp"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -111,11 +113,18 @@ func (c *Cluster) Addresses() []string {
 // CLUSTER, which the embedded engine lacks.
 func (c *Cluster) Exec(ctx context.Context, statements ...string) error {
 	for _, sql := range statements {
-		if _, err := c.Query(ctx, sql); err != nil {
+		if _, err := c.Query(ctx, WithViewUUID(sql)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+var createView = regexp.MustCompile(`^(CREATE MATERIALIZED VIEW \S+) TO `)
+
+// WithViewUUID gives a view with a target one UUID wherever the statement runs, as ON CLUSTER would.
+func WithViewUUID(sql string) string {
+	return createView.ReplaceAllString(sql, "$1 UUID '"+uuid.NewString()+"' TO ")
 }
 
 // Query returns each node's output, in the order of Nodes.

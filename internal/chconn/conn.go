@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
@@ -53,8 +52,9 @@ func (o Options) tlsConfig(address string) (*tls.Config, error) {
 // Conn is for one goroutine at a time. After an error it is closed, since the
 // stream may stand in the middle of a packet.
 type Conn struct {
-	socket net.Conn
-	client *ch.Client
+	socket   net.Conn
+	client   *ch.Client
+	supports map[string]support
 }
 
 // Dial connects and logs in. With TLS it never falls back to plain text.
@@ -70,7 +70,7 @@ func Dial(ctx context.Context, address string, o Options) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket}
+	c := &Conn{socket: socket, supports: map[string]support{}}
 	err = c.guard(ctx, func(ctx context.Context) (err error) {
 		c.client, err = ch.Connect(ctx, socket, ch.Options{
 			User:        o.User,
@@ -135,15 +135,13 @@ func (c *Conn) do(ctx context.Context, query ch.Query) error {
 	return c.guard(ctx, func(ctx context.Context) error { return c.client.Do(ctx, query) })
 }
 
-// Exec runs a statement that returns no rows. Settings that the server does
-// not know are ignored.
+// Exec runs a statement that returns no rows, with those of the settings that the server has.
 func (c *Conn) Exec(ctx context.Context, query string, settings map[string]string) error {
-	return c.do(ctx, ch.Query{Body: query, Settings: wireSettings(settings, false)})
+	return c.ExecWith(ctx, query, Settings{IfKnown: settings})
 }
 
 // Select returns the rows of a query whose every column is a String. With args,
-// each ? outside quotes takes the next one as a string literal. It sends no
-// setting, as a login with readonly = 1 may change none.
+// each ? outside quotes takes the next one as a string literal.
 func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
 	body, err := bind(query, args)
 	if err != nil {
@@ -154,6 +152,11 @@ func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]st
 		Body:     body,
 		Result:   &result,
 		OnResult: func(context.Context, proto.Block) error { return nil },
+		// A profile must not cut the answer short. These are the defaults, which readonly = 1 lets pass.
+		Settings: []ch.Setting{
+			{Key: "limit", Value: "0"}, {Key: "offset", Value: "0"},
+			{Key: "result_overflow_mode", Value: "throw"}, {Key: "read_overflow_mode", Value: "throw"}, {Key: "timeout_overflow_mode", Value: "throw"},
+		},
 	})
 	return result, err
 }
@@ -180,14 +183,6 @@ func (t *textRows) DecodeResult(r *proto.Reader, version int, block proto.Block)
 		*t = append(*t, values)
 	}
 	return nil
-}
-
-func wireSettings(settings map[string]string, mustExist bool) []ch.Setting {
-	var wire []ch.Setting
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		wire = append(wire, ch.Setting{Key: name, Value: settings[name], Important: mustExist})
-	}
-	return wire
 }
 
 // ServerError is an exception that the server sent.

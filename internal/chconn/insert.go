@@ -4,51 +4,89 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/chute-ingest/chute/internal/chtype"
 )
+
+// Statement is an INSERT and the columns that go with it.
+type Statement struct {
+	Query   string
+	Columns proto.Input
+	// Unshown has the types that the table's columns are taken to have, where the
+	// server's header does not show them: it is then that of input().
+	Unshown map[string]string
+}
 
 // Insert is one INSERT of one block.
 type Insert struct {
-	Query string
-	Block proto.Input
-	// Settings must exist on the server; OptionalSettings apply where they do, and win.
-	Settings, OptionalSettings map[string]string
+	Query    string
+	Block    proto.Input
+	Settings Settings
 	// BeforeData, if set, runs after the server has accepted the query and
 	// before any row leaves. Its error ends the insert with nothing stored.
 	BeforeData func() error
 }
 
-// Insert sends the block, and reports whether the server dropped any of it as
-// a duplicate. The block is only read.
+// ErrRetyped means that a column no longer has the type that a block was built for.
+var ErrRetyped = errors.New("the server would change values")
+
+// CheckType fails with ErrRetyped unless a column of the type stored keeps every value of the type sent.
+func CheckType(column, stored, sent string) error {
+	if stored == sent {
+		return nil
+	}
+	wide, wideErr := chtype.Parse(stored)
+	narrow, narrowErr := chtype.Parse(sent)
+	if wideErr == nil && narrowErr == nil && wide.Holds(narrow) {
+		return nil
+	}
+	return fmt.Errorf("%w: the column %s is %s there, and the block was built for %s", ErrRetyped, Identifier(column), stored, sent)
+}
+
+// Insert sends the block, unless the server's header shows that it would be cast to
+// other values, and reports whether the server called any of it a duplicate. The block
+// is only read. One without rows is not sent, so no view sees it.
 func (c *Conn) Insert(ctx context.Context, insert Insert) (duplicate bool, err error) {
-	block := slices.Clone(insert.Block)
-	first := &gate{ColInput: block[0].Data, conn: c, check: insert.BeforeData}
-	block[0].Data = first
-	err = c.do(ctx, ch.Query{
-		Body:     insert.Query,
-		Input:    block,
-		Settings: append(wireSettings(insert.Settings, true), wireSettings(insert.OptionalSettings, false)...),
+	g := &gate{conn: c, check: insert.BeforeData}
+	query := ch.Query{
+		Body:  insert.Query,
+		Input: slices.Clone(insert.Block),
 		OnProfileEvents: func(_ context.Context, events []ch.ProfileEvent) error {
 			duplicate = duplicate || slices.ContainsFunc(events, func(e ch.ProfileEvent) bool {
 				return e.Name == "DuplicatedInsertedBlocks" && e.Value > 0
 			})
 			return nil
 		},
-	})
-	if first.veto != nil {
-		return false, first.veto
 	}
-	if server, ok := errors.AsType[*ServerError](err); ok && first.asked && mayQuoteRows(server.Code) {
+	for i, column := range insert.Block {
+		query.Input[i].Data = &gatedColumn{ColInput: column.Data, name: column.Name, gate: g}
+	}
+	empty := insert.Block[0].Data.Rows() == 0
+	if empty {
+		query.OnInput = func(context.Context) error { return io.EOF }
+	}
+	err = c.doWith(ctx, insert.Settings, query)
+	if g.veto != nil {
+		return false, g.veto
+	}
+	if server, ok := errors.AsType[*ServerError](err); ok && g.named > 0 && !empty && mayQuoteRows(server.Code) {
 		server.Withheld = server.Message
 		server.Message = "the server's message may quote a row, so it is in the server's log only"
 	}
-	if err == nil && !first.asked {
-		return false, fmt.Errorf("the server ended the insert without asking for its %d columns", len(block))
+	if err == nil && g.named < len(insert.Block) {
+		return false, fmt.Errorf("the server ended the insert without asking for its %d columns", len(insert.Block))
 	}
 	return duplicate, err
+}
+
+// Show has the server read a block as it would an INSERT's, and stores nothing.
+func (c *Conn) Show(ctx context.Context, block proto.Input, s Settings) error {
+	return c.doWith(ctx, s, ch.Query{Body: "SELECT * FROM shown FORMAT Null", ExternalTable: "shown", ExternalData: block})
 }
 
 // mayQuoteRows is false for the errors whose text is known to speak only of the server's state.
@@ -67,38 +105,52 @@ func mayQuoteRows(code int) bool {
 
 const errAccessDenied proto.Error = 497
 
-// gate is a block's first column, and holds the block back until check passes.
-// ch-go offers no other hook between the header and the data.
+// gate holds a block back until the header and check allow it. ch-go offers
+// no hook between the header and the data but the methods of the columns.
 type gate struct {
-	proto.ColInput
 	conn  *Conn
 	check func() error
 
-	asked bool // the server's header has named the column
+	named int // how many of the columns the server's header has
 	veto  error
 }
 
-func (g *gate) Infer(proto.ColumnType) error {
-	g.asked = true
-	return nil
+func (g *gate) shutOn(err error) error {
+	if err != nil {
+		g.veto = err
+		g.conn.Close() // ch-go would wait for the server, which waits for the data
+	}
+	return err
+}
+
+type gatedColumn struct {
+	proto.ColInput
+	name string
+	gate *gate
+}
+
+// Infer is given the column's type in the header.
+func (c *gatedColumn) Infer(stored proto.ColumnType) error {
+	c.gate.named++
+	return c.gate.shutOn(CheckType(c.name, string(stored), string(c.Type())))
 }
 
 // Prepare, unlike Infer, precedes the data whatever the server has answered.
-func (g *gate) Prepare() error {
-	if g.check != nil {
-		if g.veto = g.check(); g.veto != nil {
-			g.conn.Close() // ch-go would wait for the server, which waits for the data
-			return g.veto
+func (c *gatedColumn) Prepare() error {
+	if check := c.gate.check; check != nil {
+		c.gate.check = nil
+		if err := c.gate.shutOn(check()); err != nil {
+			return err
 		}
 	}
-	if column, ok := g.ColInput.(proto.Preparable); ok {
+	if column, ok := c.ColInput.(proto.Preparable); ok {
 		return column.Prepare()
 	}
 	return nil
 }
 
-func (g *gate) EncodeState(b *proto.Buffer) {
-	if stateful, ok := g.ColInput.(proto.StateEncoder); ok {
+func (c *gatedColumn) EncodeState(b *proto.Buffer) {
+	if stateful, ok := c.ColInput.(proto.StateEncoder); ok {
 		stateful.EncodeState(b)
 	}
 }

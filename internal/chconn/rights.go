@@ -24,11 +24,5 @@ func (c *Conn) Holds(ctx context.Context, privilege string) (held bool, err erro
 
 // IsForbidden reports whether the server refused a query for the user's grants or read-only profile.
 func IsForbidden(err error) bool {
-	const accessDenied = 497
-	return Code(err) == int(proto.ErrReadonly) || Code(err) == accessDenied
-}
-
-// TrySettings sends settings as an Insert would, with a query that does nothing.
-func (c *Conn) TrySettings(ctx context.Context, settings, optional map[string]string) error {
-	return c.do(ctx, ch.Query{Body: "SELECT 1 FORMAT Null", Settings: append(wireSettings(settings, true), wireSettings(optional, false)...)})
+	return Code(err) == int(proto.ErrReadonly) || Code(err) == int(errAccessDenied)
 }

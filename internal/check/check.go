@@ -112,7 +112,7 @@ func (c *checker) resolve(ctx context.Context) {
 	c.report.Table, c.report.Key = t.Table.String(), t.Key
 	c.note(OK, tableSubject, "%s; the nodes that answered agree on its %s", describeTarget(t), count(len(t.Columns), "column"))
 	if t.Key != "" {
-		c.note(OK, paritySubject, "chute and %s compute %s alike for made-up rows with edge values", t.Answered, t.Key)
+		c.note(OK, paritySubject, "chute and %s compute %s alike for made-up rows with edge values", t.Nodes[0].Replica.Address, t.Key)
 	}
 }
 

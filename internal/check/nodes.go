@@ -72,6 +72,9 @@ func (c *checker) probe(ctx context.Context, in *schema.Inspection, n *nodeState
 	if shard != nil && n.fault == nil {
 		n.active, n.fault = probeReplica(ctx, shard, n.Address)
 	}
+	if shard != nil && n.fault == nil && c.startable { // else the table's fault says the same
+		n.fault = shard.Try(ctx, topology.Replica{Address: n.Address})
+	}
 	session := &session{address: n.Address, login: in.Connection}
 	defer session.close()
 	err := c.readRights(ctx, session, in, n, cmp.Or(shard, &deliver.Options{}).Demands().Pinned)

@@ -145,7 +145,9 @@ func (r *rights) lacking(ctx context.Context, s *session, needed []grant) (missi
 
 func (r *rights) readSettings(ctx context.Context, s *session, configured, pinned map[string]string) error {
 	try := func(configured, pinned map[string]string) (refusal, err error) {
-		return s.ask(ctx, func(conn *chconn.Conn) error { return conn.TrySettings(ctx, configured, pinned) })
+		return s.ask(ctx, func(conn *chconn.Conn) error {
+			return conn.TrySettings(ctx, chconn.Settings{Required: configured, IfKnown: pinned})
+		})
 	}
 	together, err := try(configured, pinned)
 	if together == nil {

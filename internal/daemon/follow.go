@@ -40,8 +40,10 @@ func (r *runner) refresh(ctx context.Context, current *Resolved) {
 	next, notice := current, ""
 	found, err := current.discover(ctx)
 	if err == nil {
+		found.Succeed(current.Target)
+		upgraded := slices.ContainsFunc(found.Versions, func(n schema.VersionedNode) bool { return !current.Target.HasVersion(n.Version) })
 		var merged *schema.Target
-		if merged, notice = keepShards(current.Target, found); !sameTarget(merged, current.Target) {
+		if merged, notice = keepShards(current.Target, found); upgraded || !sameTarget(merged, current.Target) {
 			next, err = current.resolveTarget(ctx, merged)
 		}
 	}
@@ -74,10 +76,17 @@ func keepShards(current, found *schema.Target) (merged *schema.Target, notice st
 	}
 	merged = new(*found)
 	merged.Key, merged.Cluster.Shards, merged.Shards = current.Key, slices.Clone(current.Cluster.Shards), slices.Clone(current.Shards)
+	merged.Nodes = nil
 	for i := range merged.Cluster.Shards {
 		shard := &merged.Cluster.Shards[i]
 		if at := slices.IndexFunc(found.Cluster.Shards, func(s topology.Shard) bool { return s.Identity == shard.Identity }); at >= 0 {
 			shard.Replicas, merged.Shards[i] = found.Cluster.Shards[at].Replicas, found.Shards[at]
+			for _, n := range found.Nodes {
+				if n.Shard == at {
+					n.Shard = i
+					merged.Nodes = append(merged.Nodes, n)
+				}
+			}
 		}
 	}
 	return merged, fmt.Sprintf("the cluster's shards have changed, and now weigh %v; rows are placed by %v until a reload", found.Cluster.Weights(), current.Cluster.Weights())

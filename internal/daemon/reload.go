@@ -170,6 +170,7 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 		c.Pipeline = Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
 		if at := slices.IndexFunc(d.runners, func(r *runner) bool { return r.name == c.Own.Name }); at >= 0 {
 			c.running = d.runners[at]
+			c.earlier = c.running.target()
 		}
 		resolving.Go(func() {
 			var err error

@@ -16,6 +16,7 @@ import (
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/topology"
 )
 
 // sessionsInWindow is how many session timeouts a token must be remembered for:
@@ -30,6 +31,8 @@ type Pipeline struct {
 	Own    *config.Pipeline
 	// ReadsOnly says that no row will be written, so that a read-only login will do.
 	ReadsOnly bool
+	// earlier is the table as a running pipeline knows it, if one does.
+	earlier *schema.Target
 
 	// receivers outlasts the changes of the table that a running pipeline follows.
 	receivers *deliver.Receivers
@@ -81,6 +84,12 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !p.ReadsOnly {
+		if err := target.ReadRenames(ctx, p.connectionTo(target)); err != nil {
+			return nil, err
+		}
+	}
+	target.Succeed(p.earlier)
 	if p, err = p.WithTopics(ctx); err != nil {
 		return nil, err
 	}
@@ -117,6 +126,11 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 	if err := p.verify(ctx, destination.Plan, target); err != nil {
 		return nil, err
 	}
+	if !p.ReadsOnly {
+		if err := tryInserts(ctx, target, destination.Shards); err != nil {
+			return nil, err
+		}
+	}
 	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
 }
 
@@ -125,9 +139,9 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, target *schema.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	conn, err := chconn.Dial(ctx, target.Answered, p.connectionTo(target))
+	conn, err := chconn.Dial(ctx, target.Versions[0].Replica.Address, p.connectionTo(target))
 	if err != nil {
-		return fmt.Errorf("%s: %w", target.Answered, err)
+		return fmt.Errorf("%s: %w", target.Versions[0].Replica.Address, err)
 	}
 	defer conn.Close()
 	var unanswered error
@@ -172,6 +186,10 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 	if d.Limits, err = limits(p.Config, p.Own); err != nil {
 		return nil, err
 	}
+	trial, err := trialOf(d.Plan)
+	if err != nil {
+		return nil, err
+	}
 	for i, shard := range target.Cluster.Shards {
 		tables := target.Shards[i]
 		if err := p.checkWindow(tables); err != nil {
@@ -183,10 +201,17 @@ func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error
 		} else if p.Own.Delivery != config.AtLeastOnce || len(shard.Replicas) > 1 {
 			nodes.Receivers = p.receivers
 		}
-		d.Shards = append(d.Shards, deliver.Options{
+		if p.Own.Delivery != config.AtLeastOnce {
+			nodes.Oldest = schema.OldestVersion()
+		}
+		options := deliver.Options{
 			Shard: shard, Datacenter: p.Config.Datacenter, Dial: nodes.Dial, Rehearse: nodes.Rehearse,
 			Replicated: tables.Replicated, Copies: tables.Copies, MinCopies: p.Own.MinCopies, Window: nodes.Window,
-		})
+		}
+		options.Try = func(ctx context.Context, replica topology.Replica) error {
+			return nodes.Try(ctx, replica, trial, options.Demands())
+		}
+		d.Shards = append(d.Shards, options)
 	}
 	return d, nil
 }
@@ -201,7 +226,7 @@ func (r *Resolved) equivalent(other *Resolved) bool {
 // sameTarget ignores what depends on the moment, or on which nodes answered.
 func sameTarget(a, b *schema.Target) bool {
 	lasting := func(t schema.Target) schema.Target {
-		t.Zone, t.Witnesses, t.HasRows, t.Answered = nil, nil, false, ""
+		t.Zone, t.Witnesses, t.HasRows, t.Nodes, t.Versions = nil, nil, false, nil, nil
 		return t
 	}
 	return reflect.DeepEqual(lasting(*a), lasting(*b)) && a.Zone.String() == b.Zone.String() &&

@@ -17,6 +17,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/retry"
+	"github.com/chute-ingest/chute/internal/schema"
 )
 
 var errDrainTimeout = errors.New("drain_timeout has passed")
@@ -186,6 +187,16 @@ func (r *runner) configured() Pipeline {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.config
+}
+
+// target is nil until the table has been found.
+func (r *runner) target() *schema.Target {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.resolved == nil {
+		return nil
+	}
+	return r.resolved.Target
 }
 
 func (r *runner) isMoving() bool {

@@ -22,6 +22,8 @@ const (
 	errAuthenticationFailed proto.Error = 516
 )
 
+var errNoAnswer = fmt.Errorf("no answer within %s", exchangeTimeout)
+
 // catalog reads one node's system tables.
 type catalog struct {
 	address string
@@ -29,7 +31,7 @@ type catalog struct {
 }
 
 func exchangeContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, exchangeTimeout, fmt.Errorf("no answer within %s", exchangeTimeout))
+	return context.WithTimeoutCause(ctx, exchangeTimeout, errNoAnswer)
 }
 
 func openCatalog(ctx context.Context, address string, o chconn.Options) (*catalog, error) {
@@ -48,7 +50,8 @@ func openCatalog(ctx context.Context, address string, o chconn.Options) (*catalo
 func (c *catalog) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
 	ctx, cancel := exchangeContext(ctx)
 	defer cancel()
-	return c.conn.Select(ctx, query, args...)
+	rows, err := c.conn.Select(ctx, query, args...)
+	return rows, c.blameVersion(err)
 }
 
 // table is a row of system.tables.
@@ -160,40 +163,47 @@ func (c *catalog) replicas(ctx context.Context, names []chconn.Table) (map[chcon
 // windowDefaults returns the server's deduplication settings. It must be the
 // last use of the catalog, since a denied query closes the connection.
 func (c *catalog) windowDefaults(ctx context.Context, replicated bool) (map[string]string, error) {
+	const query = "SELECT name, value FROM system.%s WHERE name LIKE '%%deduplication_window%%'"
+	rows, err := c.Select(ctx, fmt.Sprintf(query, "merge_tree_settings"))
+	if err == nil && replicated {
+		// Only this table shows the server's <replicated_merge_tree> section.
+		const source = "replicated_merge_tree_settings"
+		var overrides [][]string
+		overrides, err = c.selectIfGranted(ctx, source, fmt.Sprintf(query, source))
+		rows = append(rows, overrides...)
+	}
 	defaults := map[string]string{}
-	read := func(source string) error {
-		rows, err := c.Select(ctx, "SELECT name, value FROM system."+source+" WHERE name LIKE '%deduplication_window%'")
-		for _, row := range rows {
-			defaults[row[0]] = row[1]
-		}
-		return err
-	}
-	if err := read("merge_tree_settings"); err != nil || !replicated {
-		return defaults, err
-	}
-	// Only this table shows the server's <replicated_merge_tree> section, but its
-	// grant is optional. Looking first keeps denials out of the server's log.
-	overrides := chconn.Table{Database: "system", Name: "replicated_merge_tree_settings"}
-	visible, err := c.tables(ctx, overrides)
-	if err == nil && visible[overrides] != nil {
-		err = read(overrides.Name)
-	}
-	if proto.Error(chconn.Code(err)) == errAccessDenied {
-		err = nil
+	for _, row := range rows {
+		defaults[row[0]] = row[1]
 	}
 	return defaults, err
 }
 
-// server returns its own time zone, whatever the user's session_timezone, and its version.
-func (c *catalog) server(ctx context.Context) (zone, version string, err error) {
-	rows, err := c.Select(ctx, "SELECT serverTimezone(), version()")
+// selectIfGranted reads a system table whose grant is optional. Looking first keeps
+// most denials out of the server's log; one that comes all the same closes the connection.
+func (c *catalog) selectIfGranted(ctx context.Context, systemTable, query string, args ...string) ([][]string, error) {
+	name := chconn.Table{Database: "system", Name: systemTable}
+	visible, err := c.tables(ctx, name)
+	if err != nil || visible[name] == nil {
+		return nil, err
+	}
+	rows, err := c.Select(ctx, query, args...)
+	if proto.Error(chconn.Code(err)) == errAccessDenied {
+		return nil, nil
+	}
+	return rows, err
+}
+
+// zone returns the server's own time zone, whatever the user's session_timezone.
+func (c *catalog) zone(ctx context.Context) (string, error) {
+	rows, err := c.Select(ctx, "SELECT serverTimezone()")
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	if len(rows) == 0 {
-		return "", "", errors.New("the server named no time zone")
+		return "", errors.New("the server named no time zone")
 	}
-	return rows[0][0], rows[0][1], nil
+	return rows[0][0], nil
 }
 
 // number reads a setting, cut down to what fits every integer and duration it feeds.

@@ -2,24 +2,30 @@ package schema
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // idleTime is how long a ColumnWatch keeps a connection that it does not use.
 const idleTime = time.Minute
 
-// ColumnWatch tells whether a table still has the columns of a Target. It asks
-// one node, and stays with the last that answered. It needs no closing.
+// ColumnWatch tells whether a table still has the columns of a Target. It needs no closing.
 type ColumnWatch struct {
-	target    *Target
-	options   Options
-	addresses []string
+	target  *Target
+	options Options
+	nodes   []*watchedNode
+}
 
-	mu      sync.Mutex
-	at      int
+type watchedNode struct {
+	address string
+	// failing is set while its last answer was an error. Nothing waits for such a node if another answers.
+	failing atomic.Bool
+
+	mu      sync.Mutex // is held while the node is asked
 	catalog *catalog
 	idle    *time.Timer
 }
@@ -27,34 +33,68 @@ type ColumnWatch struct {
 // WatchColumns does not connect yet.
 func (t *Target) WatchColumns(o Options) *ColumnWatch {
 	o.Connection = o.Connection.WithTLSNames(t.Cluster.TLSNames())
-	w := &ColumnWatch{target: t, options: o, addresses: slices.Clone(o.Addresses)}
+	addresses := slices.Clone(o.Addresses)
 	for _, shard := range t.Cluster.Shards {
 		for _, replica := range shard.Replicas {
-			if !slices.Contains(w.addresses, replica.Address) {
-				w.addresses = append(w.addresses, replica.Address)
+			if !slices.Contains(addresses, replica.Address) {
+				addresses = append(addresses, replica.Address)
 			}
 		}
+	}
+	w := &ColumnWatch{target: t, options: o}
+	for _, address := range addresses {
+		reached := slices.ContainsFunc(t.Nodes, func(n VersionedNode) bool { return n.Replica.Address == address })
+		n := &watchedNode{address: address}
+		n.failing.Store(!reached && !slices.Contains(o.Addresses, address))
+		w.nodes = append(w.nodes, n)
 	}
 	return w
 }
 
-// Check fails if a column has been modified or dropped. With strict it also fails
-// if one has been added, or if no node can tell.
+// sighting is what one node shows of the table.
+type sighting struct {
+	address string
+	changed bool
+	// whole says that the node has the configured table; a data node may have only the local one.
+	whole bool
+	err   error
+}
+
+// Check fails if a column has been modified or dropped. One node's word will do for that,
+// as each INSERT is checked too. With strict it also fails if a column has been added on
+// any node, since an ALTER reaches them one by one, or if no node can tell.
 func (w *ColumnWatch) Check(ctx context.Context, strict bool) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	var sound, failing []*watchedNode
+	for _, n := range w.nodes {
+		if n.failing.Load() {
+			failing = append(failing, n)
+		} else {
+			sound = append(sound, n)
+		}
+	}
+	rounds := [][]*watchedNode{sound, failing}
+	if !strict && len(sound) > 0 {
+		rounds = [][]*watchedNode{sound[:1], sound[1:], failing}
+	}
 	var errs []error
-	for range w.addresses {
-		address := w.addresses[w.at]
-		changed, err := w.ask(ctx, address, strict)
-		switch {
-		case changed:
-			return fmt.Errorf("the columns of %s have changed on %s; waiting until all nodes agree on ones that chute can fill", w.target.Table, address)
-		case err == nil || ctx.Err() != nil:
+	for _, round := range rounds {
+		told := false
+		for _, seen := range w.askAll(ctx, round, strict) {
+			switch {
+			case seen.changed:
+				return fmt.Errorf("the columns of %s have changed on %s; waiting until all nodes agree on ones that chute can fill", w.target.Table, seen.address)
+			case seen.err != nil:
+				errs = append(errs, fmt.Errorf("%s: %w", seen.address, seen.err))
+			case seen.whole || !strict:
+				told = true
+			default:
+				errs = append(errs, fmt.Errorf("%s: there is no table %s", seen.address, w.target.Table))
+			}
+		}
+		if told || ctx.Err() != nil {
+			w.revive(ctx, failing)
 			return context.Cause(ctx)
 		}
-		w.disconnect()
-		errs, w.at = append(errs, fmt.Errorf("%s: %w", address, err)), (w.at+1)%len(w.addresses)
 	}
 	if strict {
 		return fmt.Errorf("cannot read the columns of %s: %w", w.target.Table, summarize(errs))
@@ -62,25 +102,73 @@ func (w *ColumnWatch) Check(ctx context.Context, strict bool) error {
 	return nil // delivery waits for the nodes, and says so better
 }
 
-func (w *ColumnWatch) ask(ctx context.Context, address string, strict bool) (changed bool, err error) {
-	if w.catalog == nil {
-		c, err := openCatalog(ctx, address, w.options.Connection)
-		if err != nil {
-			return false, err
-		}
-		w.catalog, w.idle = c, time.AfterFunc(idleTime, func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.disconnect()
+func (w *ColumnWatch) askAll(ctx context.Context, nodes []*watchedNode, strict bool) []sighting {
+	sightings := make([]sighting, len(nodes))
+	var group sync.WaitGroup
+	for i, n := range nodes {
+		group.Go(func() {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			sightings[i] = w.ask(ctx, n, strict)
 		})
 	}
-	w.idle.Reset(idleTime)
+	group.Wait()
+	return sightings
+}
+
+// revive asks nodes in the background, so that those which are back count next time.
+func (w *ColumnWatch) revive(ctx context.Context, nodes []*watchedNode) {
+	for _, n := range nodes {
+		if n.mu.TryLock() {
+			go func() {
+				defer n.mu.Unlock()
+				w.ask(ctx, n, false)
+			}()
+		}
+	}
+}
+
+// ask needs the node's lock.
+func (w *ColumnWatch) ask(ctx context.Context, n *watchedNode, strict bool) sighting {
+	kept := n.catalog != nil
+	rows, err := w.readColumns(ctx, n)
+	if err != nil && kept && ctx.Err() == nil && !errors.Is(err, errNoAnswer) { // the node may have restarted since
+		rows, err = w.readColumns(ctx, n)
+	}
+	seen := sighting{address: n.address, err: err}
+	if err == nil {
+		seen = w.target.compare(rows, strict)
+		seen.address = n.address
+	}
+	if ctx.Err() == nil {
+		n.failing.Store(seen.err != nil)
+	}
+	return seen
+}
+
+func (w *ColumnWatch) readColumns(ctx context.Context, n *watchedNode) ([][]string, error) {
+	if n.catalog == nil {
+		c, err := openCatalog(ctx, n.address, w.options.Connection)
+		if err != nil {
+			return nil, err
+		}
+		n.catalog, n.idle = c, time.AfterFunc(idleTime, func() {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.disconnect()
+		})
+	}
+	n.idle.Reset(idleTime)
 	t := w.target
-	rows, err := w.catalog.Select(ctx, `SELECT database, table, name, type, default_kind, default_expression
+	rows, err := n.catalog.Select(ctx, `SELECT database, table, name, type, default_kind, default_expression
 		FROM system.columns WHERE database IN (?, ?) AND table IN (?, ?)`, t.Table.Database, t.Local.Database, t.Table.Name, t.Local.Name)
 	if err != nil {
-		return false, err
+		n.disconnect()
 	}
+	return rows, err
+}
+
+func (t *Target) compare(rows [][]string, strict bool) sighting {
 	configured, local := map[string]column{}, map[string]column{}
 	for _, row := range rows {
 		found := column{row[2], row[3], row[4], row[5]}
@@ -90,21 +178,21 @@ func (w *ColumnWatch) ask(ctx context.Context, address string, strict bool) (cha
 			local[found.name] = found
 		}
 	}
-	// A data node may lack the configured table, and a query node the local one.
-	if len(configured) == 0 && (strict || len(local) == 0) {
-		return false, fmt.Errorf("there is no table %s", t.Table)
+	if len(configured)+len(local) == 0 {
+		return sighting{err: fmt.Errorf("there is no table %s", t.Table)}
 	}
-	return strict && len(configured) > len(t.Columns) || slices.ContainsFunc(t.Columns, func(known Column) bool {
+	changed := strict && len(configured) > len(t.Columns) || slices.ContainsFunc(t.Columns, func(known Column) bool {
 		now, isLocal := local[known.Name]
 		return isLocal && now.typ != known.Type ||
 			len(configured) > 0 && configured[known.Name] != column{known.Name, known.KeyType, known.Kind, known.Expression}
-	}), nil
+	})
+	return sighting{changed: changed, whole: len(configured) > 0}
 }
 
-func (w *ColumnWatch) disconnect() {
-	if w.catalog != nil {
-		w.idle.Stop()
-		w.catalog.conn.Close()
-		w.catalog = nil
+func (n *watchedNode) disconnect() {
+	if n.catalog != nil {
+		n.idle.Stop()
+		n.catalog.conn.Close()
+		n.catalog = nil
 	}
 }

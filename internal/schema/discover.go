@@ -130,7 +130,28 @@ func (s *survey) target() (*Target, error) {
 	if err := t.describeLocal(r, nodes); err != nil {
 		return nil, err
 	}
+	t.listNodes(nodes)
 	return t, nil
+}
+
+func (t *Target) listNodes(nodes []*node) {
+	for i, sh := range t.Cluster.Shards {
+		for _, replica := range sh.Replicas {
+			at := slices.IndexFunc(nodes, func(n *node) bool { return n.address == replica.Address })
+			if at < 0 {
+				continue
+			}
+			reached := VersionedNode{Version: nodes[at].version, Replica: replica, Shard: i}
+			if t.Nodes = append(t.Nodes, reached); !t.HasVersion(reached.Version) {
+				t.Versions = append(t.Versions, reached)
+			}
+		}
+	}
+}
+
+// HasVersion reports whether a node that was reached runs it.
+func (t *Target) HasVersion(version chconn.Version) bool {
+	return slices.ContainsFunc(t.Versions, func(n VersionedNode) bool { return n.Version == version })
 }
 
 // agreedRoute takes the word of the first address that answered, so that the
@@ -250,7 +271,7 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 			listed[replica.Address] = cmp.Or(replica.Host, replica.Address)
 		}
 	}
-	t.PartitionKey, t.Answered = nodes[0].local.partitionKey, nodes[0].address
+	t.PartitionKey = nodes[0].local.partitionKey
 	for _, n := range nodes {
 		if n.local.partitionKey != t.PartitionKey {
 			return fmt.Errorf("nodes disagree on %s: it is partitioned by %q on %s but by %q on %s",

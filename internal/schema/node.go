@@ -44,7 +44,7 @@ type node struct {
 	view     *topology.View
 	entrance *entrance // nil where only query nodes have the Distributed table
 	local    *table
-	version  string
+	version  chconn.Version
 	columns  []column // of local
 	stores   []store  // sorted by label
 	views    []view
@@ -55,9 +55,9 @@ type node struct {
 }
 
 func (c *catalog) readNode(ctx context.Context, configured chconn.Table, r *route) (*node, error) {
-	n := &node{address: c.address}
+	n := &node{address: c.address, version: c.conn.Version()}
 	var err error
-	if n.zone, n.version, err = c.server(ctx); err != nil {
+	if n.zone, err = c.zone(ctx); err != nil {
 		return nil, err
 	}
 	if n.view, err = topology.ReadView(ctx, c, c.address, r.cluster.Name); err != nil {

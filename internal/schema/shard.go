@@ -40,6 +40,11 @@ func (s shard) tables(o Options) (ShardTables, error) {
 	if t.Replicated, t.Copies, err = s.copies(); err != nil {
 		return ShardTables{}, err
 	}
+	if t.Replicated && !o.AtLeastOnce {
+		if err := s.checkViews(); err != nil {
+			return ShardTables{}, err
+		}
+	}
 	if o.MinCopies > t.Copies {
 		return ShardTables{}, refuse("min_copies is %d, but shard %d keeps only %d of each row: lower it, or add replicas",
 			o.MinCopies, s.Number, t.Copies)
@@ -51,6 +56,9 @@ func (s shard) tables(o Options) (ShardTables, error) {
 func (s shard) checkStores(atLeastOnce bool) error {
 	first := s.nodes[0]
 	for _, n := range s.nodes {
+		if err := n.checkVersion(atLeastOnce); err != nil {
+			return err
+		}
 		if n.hidden != nil {
 			return n.hidden
 		}
@@ -59,7 +67,7 @@ func (s shard) checkStores(atLeastOnce bool) error {
 				s.Number, ours, first.address, theirs, n.address)
 		}
 		for _, st := range n.stores {
-			if err := st.check(n.address, n.version, atLeastOnce); err != nil {
+			if err := st.check(n.address, atLeastOnce); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -59,13 +58,16 @@ func (s *store) readWindow(defaults map[string]string) error {
 }
 
 // check refuses a store on which an acknowledgement or a retry would not be safe.
-func (s store) check(node, version string, atLeastOnce bool) error {
+func (s store) check(node string, atLeastOnce bool) error {
 	const otherwise = ", or accept doubled rows with delivery: at_least_once"
 	cannotDeduplicate := func(setting, value string) error {
 		return refuse("%s on %s cannot deduplicate a retried insert: run ALTER TABLE %s MODIFY SETTING %s = %s on every node"+otherwise,
 			s.label, node, s.name.SQL(), setting, value)
 	}
 	switch {
+	case strings.HasPrefix(s.engine, "Shared"):
+		return refuse("%s on %s has the engine %s: chute does not support ClickHouse Cloud, whose tables have no shards to place rows on "+
+			"and no replicas that it could ask", s.label, node, s.engine)
 	case !s.isDurable():
 		return refuse("%s on %s has the engine %s, so chute cannot know that acknowledged rows are on disk: write to a MergeTree table",
 			s.label, node, s.engine)
@@ -80,20 +82,9 @@ func (s store) check(node, version string, atLeastOnce bool) error {
 		return cannotDeduplicate(replicatedWindow, "10000")
 	case s.isReplicated() && s.windowTime == 0:
 		return cannotDeduplicate(replicatedSeconds, "3600")
-	case s.partitionKey != "" && s.partitionKey != "tuple()" && numbersTokensByRowOrder(version):
-		return refuse("%s on %s is partitioned, and ClickHouse %s recognises a retried insert that spans partitions only if its rows come in the same order, "+
-			"which a replay does not keep: upgrade to 24.7 or later"+otherwise, s.label, node, version)
 	default:
 		return nil
 	}
-}
-
-// numbersTokensByRowOrder holds for the servers that add to a block's token the
-// place at which each table partition first appears in it.
-func numbersTokensByRowOrder(version string) bool {
-	var year, month int
-	_, err := fmt.Sscanf(version, "%d.%d", &year, &month)
-	return err == nil && (year < 24 || year == 24 && month < 7)
 }
 
 // isReplicaOf reports whether s and other may be replicas of one table. Paths

@@ -45,8 +45,18 @@ type Target struct {
 	// witness are the same, which tells staging from production.
 	Witnesses []string
 	HasRows   bool // some store on some node reached holds rows
-	// Answered is the address of one node that was reached.
-	Answered string
+	// Nodes are the replicas that were reached, and Versions the first of them with each version.
+	Nodes, Versions []VersionedNode
+	// FormerNames has, by a column's name, those that it is known to have had.
+	FormerNames map[string][]string
+}
+
+// VersionedNode is a replica that was reached.
+type VersionedNode struct {
+	Version chconn.Version
+	Replica topology.Replica
+	// Shard is its shard's place in Target.Cluster.
+	Shard int
 }
 
 // Column is a column of the configured table. A kind is empty, DEFAULT,

@@ -86,6 +86,24 @@ func TestWhatPassesTheStartDoesNotStall(t *testing.T) {
 		})
 	}
 
+	for path, value := range map[string]string{"Time": "-01:02:03", "Variant(Int64, String)": "1.5"} {
+		if version == testcluster.Oldest {
+			break
+		}
+		t.Run("a typed path of "+path, func(t *testing.T) {
+			s := newScenario(t, cluster, 1)
+			s.createTablesOfAnyType("id UInt64, young JSON(p "+path+")", "id")
+			s.send(`{"id":1,"young":{"p":"` + value + `"}}`)
+			if version == testcluster.LongTerm {
+				s.expectRefusal(nil, "25.8", "`young`", "in a typed path")
+				return
+			}
+			s.start()
+			s.awaitCommitted()
+			s.expect("SELECT young.p FROM @.local", value)
+		})
+	}
+
 	t.Run("an error that every row gets is no row's", func(t *testing.T) {
 		s := newScenario(t, cluster, 1)
 		s.createTables("id UInt64, text String, n UInt8 MATERIALIZED toUInt8(text)", "ORDER BY id", "intHash64(id)")

@@ -255,6 +255,6 @@ func valuesInsert(t *testing.T, node *testcluster.Node, compression, lines strin
 		c.AppendRows(decoder.Block().Columns[i], order[len(order)/2:])
 		input = append(input, proto.InputColumn{Name: c.Name, Data: c.Input()})
 	}
-	_, err = conn.Insert(t.Context(), chconn.Insert{Query: "INSERT INTO default.ours VALUES", Block: input, Settings: map[string]string{"date_time_input_format": "best_effort"}})
+	_, err = conn.Insert(t.Context(), chconn.Insert{Query: "INSERT INTO default.ours VALUES", Block: input, Settings: chconn.Settings{Required: map[string]string{"date_time_input_format": "best_effort"}}})
 	must(err)
 }

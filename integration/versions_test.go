@@ -34,6 +34,7 @@ func TestEachVersionOfAShardIsTried(t *testing.T) {
 	s.createTablesOfAnyType("id UInt64, text String, young JSON", "intHash64(id)")
 	s.expectRefusal(nil, s.cluster.Nodes[1].Address(), "24.8", "the type JSON")
 	s.exec("ALTER TABLE @.events DROP COLUMN young", "ALTER TABLE @.local DROP COLUMN young")
+	s.expectRefusal(keys{"pipeline.filter": "cityHash64([nullIf(id, 3)]) > 0"}, s.cluster.Nodes[1].Address(), "ClickHouse 24.8")
 	s.produce(10)
 	s.start()
 	s.verify()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ClickHouse/ch-go/proto"
 
+	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -20,6 +21,8 @@ type Trial struct {
 	Forms []chconn.Statement
 	// Blank is one row of every column.
 	Blank proto.Input
+	// Doubts are about the values that Blank lacks.
+	Doubts []column.Doubt
 }
 
 // UnfitError says that a replica would never take some block, for a setting, a grant or a type.
@@ -40,6 +43,12 @@ func (c ClickHouse) Try(ctx context.Context, replica topology.Replica, trial Tri
 	}
 	if err := t.show(ctx, trial.Blank, settings); err != nil {
 		return err
+	}
+	for _, doubt := range trial.Doubts {
+		query := "SELECT throwIf(ifNull(" + doubt.Condition + ", 0) = 0, 'it would store another value') FORMAT Null"
+		if err := t.step(ctx, func(n *node) error { return n.conn.ExecWith(ctx, query, settings) }); err != nil {
+			return fmt.Errorf("%s, which this version cannot take from chute: %w", doubt.Subject, err)
+		}
 	}
 	for _, form := range trial.Forms {
 		err := t.step(ctx, func(n *node) error {

@@ -47,6 +47,17 @@ func (p *Plan) BlankColumns() (proto.Input, error) {
 	return input, nil
 }
 
+// Doubts returns those of all columns, each with the column's name in its subject.
+func (p *Plan) Doubts() (doubts []column.Doubt) {
+	for _, spec := range p.Specs {
+		for _, doubt := range column.Doubts(spec.Type) {
+			doubt.Subject = "the column " + chconn.Identifier(spec.Name) + ", for " + doubt.Subject
+			doubts = append(doubts, doubt)
+		}
+	}
+	return doubts
+}
+
 // blankRows has a row for each of absent. Columns that no record fills are absent in all.
 func (p *Plan) blankRows(absent ...bool) (*column.Block, error) {
 	block, err := column.NewBlock(p.Specs)

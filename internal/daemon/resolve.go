@@ -15,7 +15,6 @@ import (
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/schema"
-	"github.com/chute-ingest/chute/sharding"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -123,8 +122,10 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 	if err != nil {
 		return nil, refusal{err}
 	}
-	if err := p.verify(ctx, destination.Plan, target); err != nil {
-		return nil, err
+	for _, n := range target.Versions {
+		if err := p.verify(ctx, destination.Plan, target, n.Replica.Address); err != nil {
+			return nil, fmt.Errorf("%s, with ClickHouse %s: %w", n.Replica.Address, n.Version, err)
+		}
 	}
 	if !p.ReadsOnly {
 		if err := tryInserts(ctx, target, destination.Shards); err != nil {
@@ -132,42 +133,6 @@ func (p Pipeline) resolveTarget(ctx context.Context, target *schema.Target) (*Re
 		}
 	}
 	return &Resolved{Pipeline: p, Target: target, Destination: destination}, nil
-}
-
-// verify compares chute's evaluation of the key and the filter with this very
-// server's, and has it read the SQL mappings.
-func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, target *schema.Target) error {
-	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
-	defer cancel()
-	conn, err := chconn.Dial(ctx, target.Versions[0].Replica.Address, p.connectionTo(target))
-	if err != nil {
-		return fmt.Errorf("%s: %w", target.Versions[0].Replica.Address, err)
-	}
-	defer conn.Close()
-	var unanswered error
-	query := func(ctx context.Context, sql string) (rows [][]string, _ error) {
-		rows, unanswered = conn.Select(ctx, sql)
-		return rows, unanswered
-	}
-	for _, key := range []*sharding.Key{compiled.Key, compiled.Filter} {
-		if key == nil {
-			continue
-		}
-		if err := key.Verify(ctx, query); p.ReadsOnly && chconn.IsForbidden(unanswered) {
-			return nil // the comparison needs a setting, which readonly = 1 forbids
-		} else if unanswered != nil {
-			return err
-		} else if err != nil {
-			return refusal{err}
-		}
-	}
-	if sql := compiled.MappingQuery(); sql != "" {
-		_, err = query(ctx, sql)
-		if chconn.Code(err) != 0 && !deliver.IsPassing(err) {
-			return refusal{fmt.Errorf("columns: the server refuses an sql mapping: %w", err)}
-		}
-	}
-	return err
 }
 
 func (p Pipeline) destination(target *schema.Target) (*ingest.Destination, error) {

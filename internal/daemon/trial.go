@@ -10,12 +10,14 @@ import (
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/sharding"
 )
 
 func trialOf(compiled *plan.Plan) (trial deliver.Trial, err error) {
 	if trial.Forms, err = compiled.Forms(); err != nil {
 		return trial, err
 	}
+	trial.Doubts = compiled.Doubts()
 	trial.Blank, err = compiled.BlankColumns()
 	return trial, err
 }
@@ -49,4 +51,40 @@ func tryInserts(ctx context.Context, target *schema.Target, shards []deliver.Opt
 		unanswered = fmt.Errorf("trying an empty INSERT on %s: %w", n.Replica.Address, errs[i])
 	}
 	return unanswered
+}
+
+// verify compares chute's evaluation of the key and the filter with one
+// server's, and has it read the SQL mappings.
+func (p Pipeline) verify(ctx context.Context, compiled *plan.Plan, target *schema.Target, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
+	conn, err := chconn.Dial(ctx, address, p.connectionTo(target))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var unanswered error
+	query := func(ctx context.Context, sql string) (rows [][]string, _ error) {
+		rows, unanswered = conn.Select(ctx, sql)
+		return rows, unanswered
+	}
+	for _, key := range []*sharding.Key{compiled.Key, compiled.Filter} {
+		if key == nil {
+			continue
+		}
+		if err := key.Verify(ctx, query); p.ReadsOnly && chconn.IsForbidden(unanswered) {
+			return nil // the comparison needs a setting, which readonly = 1 forbids
+		} else if unanswered != nil {
+			return err
+		} else if err != nil {
+			return refusal{err}
+		}
+	}
+	if sql := compiled.MappingQuery(); sql != "" {
+		_, err = query(ctx, sql)
+		if chconn.Code(err) != 0 && !deliver.IsPassing(err) {
+			return refusal{fmt.Errorf("columns: the server refuses an sql mapping: %w", err)}
+		}
+	}
+	return err
 }

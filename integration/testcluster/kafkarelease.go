@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/chute-ingest/chute/integration/internal/cache"
-	"github.com/chute-ingest/chute/integration/internal/process"
 )
 
 const (
@@ -21,17 +20,6 @@ const (
 // KafkaVersions lists the releases of Apache Kafka that can be started. A minor
 // version, such as 3.9, names its release too.
 func KafkaVersions() []string { return []string{"2.8.2", "3.9.1", "4.4.0"} }
-
-// Kafka leaves the choice of a logging back end to its distribution.
-const kafkaPOM = `<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>chute</groupId><artifactId>test-broker</artifactId><version>1</version>
-  <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>%s</version></dependency>
-    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
-</project>
-`
 
 // kafkaInstallation says where Kafka's classes are, and how to quieten their logging back end.
 type kafkaInstallation struct {
@@ -57,23 +45,11 @@ func findKafka(ctx context.Context, version string) (kafkaInstallation, error) {
 	if err := requireJava(); err != nil {
 		return kafkaInstallation{}, err
 	}
-	jars, err := fetchKafka(ctx, release)
+	// Kafka leaves the choice of a logging back end to its distribution.
+	jars, err := cache.Jars(ctx, "kafka-"+release, "org.apache.kafka:kafka_2.13:"+release, "org.slf4j:slf4j-simple:1.7.36")
 	return kafkaInstallation{jars: jars, logLevel: "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", zooKeeper: zooKeeper}, err
 }
 
 func (k kafkaInstallation) program(dir string, classAndArgs ...string) program {
 	return program{image: k.image, args: append(javaArgs("512m", filepath.Join(k.jars, "*"), k.logLevel), classAndArgs...), dir: dir}
-}
-
-func fetchKafka(ctx context.Context, release string) (string, error) {
-	return cache.Ensure(ctx, "kafka-"+release, func(dir string) error {
-		if err := process.Require("mvn", "install Maven, which downloads Apache Kafka"); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, "pom.xml"), fmt.Appendf(nil, kafkaPOM, release), 0o600); err != nil {
-			return err
-		}
-		return process.Run(ctx, dir, "mvn", "--quiet", "--batch-mode", "--strict-checksums",
-			"dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=.")
-	})
 }

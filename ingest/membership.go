@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
@@ -48,7 +50,8 @@ func (p *Pipeline) join(ctx context.Context, label label) (*membership, error) {
 	if err := p.checkRivals(ctx, label); err != nil {
 		return nil, err
 	}
-	if err := o.Broker.EnsureArchive(ctx, o.DeadLetterTopic); err != nil {
+	// While too few brokers are up for its replicas, the topic is left to the first letter.
+	if err := o.Broker.EnsureArchive(ctx, o.DeadLetterTopic); err != nil && !errors.Is(err, kerr.InvalidReplicationFactor) {
 		return nil, fmt.Errorf("dead letters: %w", err)
 	}
 	m := &membership{

@@ -93,8 +93,9 @@ type Pipeline struct {
 	metrics    *metrics
 	progress   *progress
 	firstLabel label
-	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema.
-	termWaiter, brokerWaiter, letterWaiter, schemaWaiter *retry.Waiter
+	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema
+	// for new records, a schema for those that are read again.
+	termWaiter, brokerWaiter, letterWaiter, schemaWaiter, rereadWaiter *retry.Waiter
 
 	// reader is the term's, while it has one.
 	reader atomic.Pointer[kafka.Reader]
@@ -117,6 +118,7 @@ type Pipeline struct {
 
 	// What earlier terms saw, for Run's goroutine alone.
 	topicIDs    map[string][16]byte
+	formerIDs   map[[16]byte]bool // of topics that have been recreated since
 	hadOffsets  bool
 	recreated   map[string]bool
 	rivalsSince time.Time
@@ -135,6 +137,8 @@ func New(o Options, destination *Destination) *Pipeline {
 		brokerWaiter: retry.New(o.Log),
 		letterWaiter: retry.New(o.Log),
 		schemaWaiter: retry.New(o.Log),
+		rereadWaiter: retry.New(o.Log),
+		formerIDs:    map[[16]byte]bool{},
 		wanted:       destination,
 		firstLabel:   newLabel(destination.Witnesses),
 		topicIDs:     map[string][16]byte{},

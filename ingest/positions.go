@@ -11,7 +11,8 @@ import (
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
 
-// startNewPartitions gives an entry to each own partition that has no offset.
+// startNewPartitions gives an entry to each own partition that has no offset. One
+// whose leader does not answer is left for a later term, if there are others to read.
 func (t *term) startNewPartitions(state *groupState) error {
 	p := t.pipeline
 	p.noteAbsent(state.topics)
@@ -39,10 +40,10 @@ func (t *term) startNewPartitions(state *groupState) error {
 		return err
 	}
 	bounds, err := p.options.Broker.Bounds(t.filling, fresh)
-	if err != nil {
+	if len(bounds) == 0 && len(fresh) == len(t.lease.partitions) {
 		return err
 	}
-	for _, partition := range fresh {
+	for _, partition := range kafka.Sorted(bounds) {
 		position, given := initial[partition]
 		switch {
 		case p.options.InitialOffset.Edge == Latest && partition.Number < below[partition.Topic]:
@@ -158,14 +159,15 @@ func (t *term) initialBelow(state *groupState, topic string) int32 {
 	}
 }
 
-// repairPositions moves positions that the log no longer has.
+// repairPositions moves positions that the log no longer has. It passes over a
+// partition whose leader does not answer, as the reader ends the term at a gap or a cut.
 func (t *term) repairPositions() error {
 	positions := t.ledger.positions()
 	readable, err := t.readable(t.filling, positions)
-	if err != nil {
+	if err != nil && len(readable) == 0 {
 		return err
 	}
-	for _, p := range t.lease.partitions {
+	for _, p := range kafka.Sorted(readable) {
 		from, to := positions[p].Offset, max(readable[p].start, readable[p].end)
 		if from == to {
 			continue

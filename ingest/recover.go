@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -31,6 +32,10 @@ func (t *term) recover() ([]*batch, error) {
 	var unfinished []*batch
 	for _, p := range t.lease.partitions {
 		e := state.entries[p]
+		if e == nil {
+			t.unplaced = append(t.unplaced, p)
+			continue
+		}
 		t.ledger.entries[p] = e
 		e.Done = slices.DeleteFunc(e.Done, func(id intent.ID) bool { return open[id] == nil })
 		if e.Open == nil {
@@ -77,25 +82,47 @@ func (t *term) readGroup() (*groupState, error) {
 	if err := missingTopics(names, state.topics); err != nil {
 		return nil, err
 	}
-	var replaced error
-	for name, topic := range state.topics {
-		if known, seen := p.topicIDs[name]; seen && known != topic.ID {
-			p.recreated[name] = true
+	if err := p.noteTopicIDs(state.topics); err != nil {
+		return nil, err
+	}
+	return state, p.dropEarlierTopics(state)
+}
+
+// noteTopicIDs fails when it first sees that a topic has been recreated.
+func (p *Pipeline) noteTopicIDs(topics map[string]kafka.Topic) (replaced error) {
+	for name, topic := range topics {
+		switch known := p.topicIDs[name]; {
+		case known == topic.ID, known == [16]byte{}: // an upgrade of the brokers gives ids to old topics
+		case p.formerIDs[topic.ID], topic.ID == [16]byte{}:
+			return errors.Join(replaced, fmt.Errorf("the brokers' description of topic %s is older than one that they have given before", name))
+		default:
+			p.recreated[name], p.formerIDs[known] = true, true
 			replaced = fmt.Errorf("%w: topic %s has been recreated, and is read from its start", errRejoin, name)
 		}
 		p.topicIDs[name] = topic.ID
 	}
-	for partition, e := range state.entries {
-		switch topic, exists := state.topics[partition.Topic]; {
-		case !exists:
+	return replaced
+}
+
+// dropEarlierTopics deletes the offsets that have outlived a topic which this process
+// has known. An unknown topic id may as well come from a copy of the same records.
+func (p *Pipeline) dropEarlierTopics(state *groupState) error {
+	for _, partition := range kafka.Sorted(state.entries) {
+		switch e, topic := state.entries[partition], state.topics[partition.Topic]; {
+		case topic.Partitions == 0, e.TopicID == topic.ID:
 		case e.TopicID == [16]byte{}:
 			e.TopicID = topic.ID
-		case e.TopicID != topic.ID:
-			p.recreated[partition.Topic] = true
+		case p.formerIDs[e.TopicID], partition.Number >= topic.Partitions, !slices.Contains(p.options.Topics, partition.Topic):
 			delete(state.entries, partition)
+		default:
+			return stopf("the offset of group %s on %s was committed for another topic of that name. Stop all instances, and run "+
+				"`kafka-consumer-groups --group %[1]s --topic %[3]s --reset-offsets --execute` with `--to-current` if the topic and the offsets "+
+				"were copied from another cluster, or with `--to-earliest` if the topic was recreated and holds only new records. "+
+				"MirrorMaker's copy of an offset may be behind, and the records between would be stored twice: set the true one with `--to-offset`",
+				p.options.Group, partition, partition.Topic)
 		}
 	}
-	return state, replaced
+	return nil
 }
 
 // decodeGroup returns a state without topics.

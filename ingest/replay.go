@@ -8,6 +8,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deadletter"
 	"github.com/chute-ingest/chute/ingest/decode"
+	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
 
@@ -48,9 +49,21 @@ func (t *term) replay(b *batch) error {
 	if err := t.store(b); err != nil {
 		return err
 	}
-	p.termWaiter.Succeeded()
 	b.takeBlocks()
-	return t.ledger.commit(t.working, b, nil)
+	if err := t.ledger.commit(t.working, b, nil); err != nil {
+		return err
+	}
+	p.termWaiter.Succeeded()
+	return nil
+}
+
+// yieldHoldup ends the wait for a term whose batch is being sent. A replay may be
+// about to fail as the last one did, so that wait goes on until another takes its place.
+func (t *term) yieldHoldup(b *batch) {
+	p := t.pipeline
+	if !b.replayed || p.letterWaiter.Cause() != nil || slices.ContainsFunc(t.shards, func(s *deliver.Shard) bool { return s.Status().Waiting != "" }) {
+		p.termWaiter.Succeeded()
+	}
 }
 
 func (b *batch) routedOtherwise() error {
@@ -111,7 +124,7 @@ func (t *term) reread(b *batch, take func(kafka.Partition, *offsetRange, []*kgo.
 			records = slices.DeleteFunc(records, func(r *kgo.Record) bool {
 				return r.Offset >= left.end || offsets.LeaderEpoch >= 0 && r.LeaderEpoch > offsets.LeaderEpoch
 			})
-			if err := t.prepare(t.working, t.pipeline.termWaiter, records); err != nil {
+			if err := t.prepare(t.working, t.pipeline.rereadWaiter, records); err != nil {
 				return err
 			}
 			if err := take(p, offsets, records); err != nil {

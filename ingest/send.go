@@ -79,7 +79,7 @@ func (t *term) deliver(b *batch, earlier rejections) (rejections, error) {
 			}
 			*r.pending, unrecorded = false, true
 		case <-ticker.C:
-			t.pipeline.termWaiter.Succeeded() // if anything holds the pipeline up now, the shards say so
+			t.yieldHoldup(b)
 			if unrecorded {
 				if err := t.recordProgress(b); err != nil {
 					return nil, err
@@ -101,15 +101,22 @@ func (t *term) recordProgress(b *batch) error {
 func (t *term) sendLetters(ctx context.Context, letters []*kgo.Record) error {
 	p := t.pipeline
 	return p.letterWaiter.Do(ctx, func() error {
-		err := p.options.Broker.Produce(ctx, letters)
-		if err != nil {
-			return fmt.Errorf("dead letters: %w", errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic)))
+		if err := p.archive(ctx, letters); err != nil {
+			return fmt.Errorf("dead letters: %w", err)
 		}
 		if count, due := p.refused.Add(len(letters)); due {
 			p.log.Warn("records were refused; the dead letters say why", "count", count, "topic", p.options.DeadLetterTopic)
 		}
 		return nil
 	})
+}
+
+// archive writes to the dead-letter topic. If that is missing, it is created for the next attempt.
+func (p *Pipeline) archive(ctx context.Context, records []*kgo.Record) error {
+	if err := p.options.Broker.Produce(ctx, records); err != nil {
+		return errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic))
+	}
+	return nil
 }
 
 // fence stops a frozen or slow member from sending a block that others have

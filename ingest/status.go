@@ -79,8 +79,9 @@ func (p *Pipeline) Status() Status {
 		{p.brokerWaiter, Kafka, "Kafka does not answer, or lacks a topic."},
 		{p.letterWaiter, DeadLetters, "Refused records cannot be written to the dead-letter topic."},
 		{p.schemaWaiter, Registry, "The schema registry does not give a schema that the next records need."},
+		{p.rereadWaiter, Registry, "The schema registry does not give a schema that an open batch needs."},
 	} {
-		status.Errors[w.cause] = w.Failures()
+		status.Errors[w.cause] += w.Failures()
 		if problem := w.Problem(); problem != "" {
 			status.HeldUp(Holdup{w.cause, w.summary, problem})
 		}

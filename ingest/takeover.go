@@ -233,7 +233,7 @@ func (t *term) writeReceipt(state *groupState) error {
 	if p.takeover.receipt == nil || len(state.entries) == 0 {
 		return nil
 	}
-	if err := p.options.Broker.Produce(t.working, []*kgo.Record{deadletter.Receipt(p.options.DeadLetterTopic, p.takeover.receipt)}); err != nil {
+	if err := p.archive(t.working, []*kgo.Record{deadletter.Receipt(p.options.DeadLetterTopic, p.takeover.receipt)}); err != nil {
 		return fmt.Errorf("initial_offset: write a receipt: %w", err)
 	}
 	p.log.Info("started from initial_offset, which may be removed once every partition has an offset")

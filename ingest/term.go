@@ -31,6 +31,8 @@ type term struct {
 	lease  *lease
 	ledger *ledger
 	sorter *batcher.Sorter
+	// unplaced are leased partitions without an offset, whose leaders could not say where to start.
+	unplaced []kafka.Partition
 
 	// working ends when the term must; filling may end earlier, to let open batches finish.
 	working, filling   context.Context
@@ -193,6 +195,9 @@ func (t *term) watch(ctx context.Context) {
 func (t *term) look(ctx context.Context) error {
 	o := &t.pipeline.options
 	topics, err := o.Broker.Topics(ctx, o.Topics)
+	if mustStop(err) {
+		t.abort(err)
+	}
 	if err != nil {
 		return err
 	}
@@ -203,8 +208,11 @@ func (t *term) look(ctx context.Context) error {
 		}
 	}
 	bounds, err := o.Broker.Bounds(ctx, t.lease.partitions)
-	if err == nil {
+	if err == nil || len(bounds) > 0 {
 		t.pipeline.progress.measured(bounds)
+	}
+	if slices.ContainsFunc(t.unplaced, func(p kafka.Partition) bool { _, answers := bounds[p]; return answers }) {
+		t.stopFilling(errReassigned)
 	}
 	if reader := t.pipeline.reader.Load(); reader != nil && err == nil {
 		err = (*reader).Stalled(stallPeriod)

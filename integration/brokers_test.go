@@ -1,13 +1,20 @@
 package integration
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
+	"github.com/chute-ingest/chute/internal/check"
+	"github.com/chute-ingest/chute/internal/daemon"
 )
 
-// The subtests harm the three brokers, so they take turns, and each heals what it has done.
+// The subtests harm the three brokers, so they take turns. Each but the last heals what it has done.
 func TestBrokers(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.New(t, testcluster.Options{Shards: 2, Broker: testcluster.BrokerOptions{Kind: testcluster.ApacheKafka, Nodes: 3}})
@@ -15,16 +22,114 @@ func TestBrokers(t *testing.T) {
 		name string
 		run  func(*testing.T, *testcluster.Cluster)
 	}{
+		{"the dead-letter topic has its source's replicas", letterTopicReplicas},
+		{"four instances replay nothing without a fault", busyGroup},
 		{"a stale leader's end is not taken for a cut", staleLeaderAtRestart},
 		{"a stale leader's end does not shorten a replay", staleLeaderInReplay},
 		{"a stale coordinator's offsets are not believed", staleCoordinator},
+		{"a killed coordinator costs no session timeout", killedCoordinator},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, cluster) })
 	}
 }
 
-// staleRounds makes it all but certain that a client which asks any one broker meets the stale one.
-const staleRounds = 8
+// replicasOf counts those of a topic's first partition.
+func (s *scenario) replicasOf(topic string) (replicas int) {
+	s.Helper()
+	s.eventually(func() error {
+		return s.broker.Admin(func(admin *kadm.Client) error {
+			topics, err := admin.ListTopics(s.Context(), topic)
+			replicas = len(topics[topic].Partitions[0].Replicas)
+			return errors.Join(err, topics.Error())
+		})
+	})
+	return replicas
+}
+
+// confine leaves a topic's first partition one replica, on the last broker.
+func (s *scenario) confine(topic string) {
+	s.Helper()
+	s.eventually(func() error {
+		if s.replicasOf(topic) == 1 {
+			return nil
+		}
+		return s.broker.Admin(func(admin *kadm.Client) error {
+			_, err := admin.AlterPartitionAssignments(s.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: {2}}})
+			return errors.Join(fmt.Errorf("topic %s still has other replicas", topic), err)
+		})
+	})
+}
+
+func letterTopicReplicas(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 1)
+	s.produce(100)
+	chute := s.start()
+	s.verify()
+	s.stop(chute)
+	if replicas := s.replicasOf(s.letterTopic()); replicas != 3 {
+		t.Errorf("the dead-letter topic has %d replicas", replicas)
+	}
+	s.confine(s.letterTopic())
+	runCheck(t, s.config(), 0).expect(check.Advice, "dead_letters", "has 1 replica and its source has 3")
+}
+
+// Before Kafka 4.0, a fetch of offsets is refused while any member's commit is being replicated.
+func busyGroup(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 4)
+	patient := keys{"kafka.session_timeout": "45s", "pipeline.batch.max_wait": "20ms"}
+	instances := []*testcluster.Chute{s.start(patient), s.start(patient), s.start(patient), s.start(patient)}
+	total := func(name string) (sum float64) {
+		for _, chute := range instances {
+			sum += s.metric(chute, name)
+		}
+		return sum
+	}
+	s.awaitShares(4, instances...)
+	stop := s.stream()
+	s.await("200 blocks", func() bool { return total("chute_blocks_total") >= 200 })
+	stop()
+	s.verify()
+	if replays := total("chute_replays_total"); replays > 0 {
+		t.Errorf("%v replays in %v blocks", replays, total("chute_blocks_total"))
+	}
+}
+
+func killedCoordinator(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 2)
+	// To wait out this session would take longer than any test waits.
+	chute := s.start(keys{"kafka.session_timeout": "10m", "pipeline.batch.max_wait": "2s"})
+	s.awaitShares(2, chute)
+	s.moveLeaders(0, s.name)
+	s.moveLeaders(2, testcluster.OffsetsTopic)
+	s.produce(100)
+	s.verify()
+	late := newNumberedScenario(t, cluster, 2)
+	late.produce(100)
+	late.confine(late.name)
+
+	// The batch that is filling will be recorded with a dead broker.
+	s.produce(100)
+	s.awaitStatus(chute, func(status daemon.PipelineStatus) bool {
+		return len(status.Partitions) == 2 && status.Partitions[0].Fetched == 100
+	})
+	s.broker.Nodes[2].Kill()
+	killed := time.Now()
+	s.awaitAnswer("SELECT count() FROM @.events", "200")
+	t.Logf("rows flow again after %v", time.Since(killed))
+	s.verify()
+
+	// A new pipeline finds a partition without a leader, and too few brokers for its dead-letter topic.
+	late.start()
+	late.awaitAnswer("SELECT count(), min(id % 2) FROM @.events", "50\t1")
+}
+
+// staleRounds makes it likely that a client which asks any one broker meets the stale one.
+const staleRounds = 4
+
+// seededByStale has an instance ask the stale broker first.
+func (s *scenario) seededByStale() keys {
+	return keys{"kafka.brokers": []string{s.broker.Nodes[0].Address()}, "kafka.instance_id": restartableID}
+}
 
 func (s *scenario) moveLeaders(to int, topics ...string) {
 	s.Helper()
@@ -54,7 +159,7 @@ func newBegunScenario(t *testing.T, cluster *testcluster.Cluster) *scenario {
 func (s *scenario) restartWithNewRecords() {
 	for range staleRounds {
 		s.produce(100)
-		chute := s.start(restartable())
+		chute := s.start(s.seededByStale())
 		s.awaitCommitted()
 		s.stop(chute)
 		if strings.Contains(chute.Log(), "the log has been cut") {
@@ -76,7 +181,7 @@ func staleLeaderInReplay(t *testing.T, cluster *testcluster.Cluster) {
 	for range staleRounds {
 		s.produce(100)
 		s.crashWithOpenBatch(100)
-		chute := s.start(restartable())
+		chute := s.start(s.seededByStale())
 		if s.verify(); t.Failed() {
 			return
 		}

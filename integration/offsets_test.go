@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -24,6 +25,7 @@ func TestOffsets(t *testing.T) {
 		"a topic is recreated while chute runs":                 topicRecreatedWhileRunning(nil, nil),
 		"a topic is recreated under static members":             topicRecreatedWhileRunning(keys{"kafka.instance_id": "a"}, keys{"kafka.instance_id": "b"}),
 		"a topic is recreated while chute is stopped":           topicRecreatedWhileStopped,
+		"offsets copied from another cluster stop":              mirroredOffsets,
 		"foreign metadata is ignored, an unknown version stops": metadataOfOthers,
 	}.run(t)
 }
@@ -202,11 +204,49 @@ func topicRecreatedWhileStopped(t *testing.T, cluster *testcluster.Cluster) {
 	s.verify()
 	s.stop(chute)
 
-	// An offset that outlives its topic is known by the topic id beside it.
+	// An offset that outlives its topic is known by the topic id beside it. It looks like one copied from another cluster.
 	s.recreateTopic(1)
 	s.produce(300)
 	s.await("the offsets to go", func() bool { return len(s.offsets()) == 0 })
 	s.must(s.setOffsets(kadm.Offset{At: old.At, Metadata: old.Metadata}))
+	s.expectExit(s.start(), "`--to-earliest` if the topic was recreated")
+	s.must(s.setOffsets(kadm.Offset{At: 0}))
+	s.start()
+	s.verify()
+}
+
+// mirroredOffsets copies as MirrorMaker 2 does: the records, and the offsets with their metadata.
+func mirroredOffsets(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 1)
+	s.produce(100)
+	chute := s.start()
+	s.verify()
+	s.stop(chute)
+	old := s.offsets()[0]
+	records, err := s.broker.ReadTopic(t.Context(), s.name)
+	s.must(err)
+
+	s.switchToFake()
+	for _, record := range records {
+		record.Context = nil
+	}
+	s.must(s.broker.Produce(t.Context(), records...))
+	s.must(s.setOffsets(old))
+	s.produce(100)
+	const remedy = "`--to-current` if the topic and the offsets were copied from another cluster"
+	if report := runChuteCommand(t, s.config(), "", "check", "--json"); report.status != 1 || !strings.Contains(report.stdout, remedy) {
+		t.Errorf("check gave status %d and %s", report.status, report.stdout)
+	}
+	chute = s.start()
+	s.instances = nil
+	s.await("chute to stop, or to go on", func() bool { return !chute.Running() || s.committed() == 200 })
+	if s.expectIDs(100, "true"); t.Failed() {
+		return
+	}
+	s.expectExit(chute, remedy)
+
+	// The tool drops the metadata.
+	s.must(s.setOffsets(kadm.Offset{At: old.At}))
 	s.start()
 	s.verify()
 }

@@ -31,6 +31,8 @@ type Options struct {
 	Brokers []string
 	Group   string
 	Topics  []string
+	// ClientID, if set, names the client to the brokers in place of "chute".
+	ClientID string
 	// InstanceID, if set, makes the membership static.
 	InstanceID     string
 	SessionTimeout time.Duration
@@ -42,9 +44,10 @@ type Options struct {
 
 // Client may be used by several goroutines at once.
 type Client struct {
-	options  Options
-	requests *kgo.Client
-	admin    *kadm.Client
+	options    Options
+	requests   *kgo.Client
+	admin      *kadm.Client
+	compressor compressor
 	// label is that of the last Join.
 	label       atomic.Pointer[string]
 	credentials atomic.Pointer[credentials]
@@ -63,7 +66,11 @@ func New(o Options) (*Client, error) {
 	if err := c.Rotate(o.Security); err != nil {
 		return nil, err
 	}
-	requests, err := c.newClient(append(producerOptions(), kgo.RetryTimeout(requestTimeout/2))...)
+	var err error
+	if c.compressor.Compressor, err = kgo.DefaultCompressor(kgo.ZstdCompression(), kgo.GzipCompression()); err != nil {
+		return nil, err
+	}
+	requests, err := c.newClient(append(producerOptions(&c.compressor), kgo.RetryTimeout(requestTimeout/2))...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +84,7 @@ func (c *Client) Close() { c.requests.Close() }
 func (c *Client) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.options.Brokers...),
-		kgo.ClientID("chute"),
+		kgo.ClientID(cmp.Or(c.options.ClientID, "chute")),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(30 * time.Second),

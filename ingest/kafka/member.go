@@ -44,8 +44,12 @@ type Listener interface {
 }
 
 // Join enters the classic cooperative group in the background. Other members
-// see label. The listener is not called after leave has returned.
+// see label, with the client id after it. The listener is not called after leave has returned.
 func (c *Client) Join(label string, listener Listener) (leave func(), err error) {
+	if c.options.ClientID != "" {
+		// Labels are read up to a dash, and services that route by the id read it from a comma.
+		label += "-," + c.options.ClientID
+	}
 	c.relabel(label)
 	revoked := func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
 		listener.Revoked(c.subscribed(partitions))

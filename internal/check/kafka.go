@@ -73,10 +73,13 @@ func (c *checker) openTopics(ctx context.Context, client *kafka.Client) (*sample
 	if err != nil {
 		return nil, err
 	}
-	switch exists, err := client.CheckArchive(ctx, c.Ingest.DeadLetterTopic); {
+	switch archive, err := client.CheckArchive(ctx, c.Ingest.DeadLetterTopic); {
 	case err != nil:
 		c.note(Fault, deadLettersSubject, "%v", err)
-	case exists:
+	case archive.Exists && archive.Replicas < archive.SourceReplicas:
+		c.note(Advice, deadLettersSubject, "topic %s has %s and its source has %d, so losing fewer brokers would lose letters and halt the pipeline: add replicas with kafka-reassign-partitions",
+			c.Ingest.DeadLetterTopic, count(archive.Replicas, "replica"), archive.SourceReplicas)
+	case archive.Exists:
 		c.note(OK, deadLettersSubject, "topic %s exists", c.Ingest.DeadLetterTopic)
 	default:
 		c.note(OK, deadLettersSubject, "topic %s will be created", c.Ingest.DeadLetterTopic)

@@ -76,6 +76,7 @@ func readKafka(v value) Kafka {
 		"brokers":         later,
 		"sasl":            later,
 		tlsKey:            func(v value) { k.Security.TLS = readTLS(v, nil) },
+		"client_id":       func(v value) { k.ClientID = v.optionalText() },
 		"rack":            func(v value) { k.Rack = v.optionalText() },
 		"session_timeout": func(v value) { k.SessionTimeout = v.duration() },
 		"instance_id": func(v value) {

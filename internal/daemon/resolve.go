@@ -73,7 +73,7 @@ func (p Pipeline) Kafka() kafka.Options {
 	k := p.Config.Kafka
 	return kafka.Options{
 		Brokers: k.Brokers, Group: p.Own.Group, Topics: p.Own.Topics, InstanceID: k.InstanceID, SessionTimeout: k.SessionTimeout,
-		Rack: k.Rack, Security: k.Security,
+		ClientID: k.ClientID, Rack: k.Rack, Security: k.Security,
 	}
 }
 

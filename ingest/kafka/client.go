@@ -26,12 +26,15 @@ const (
 	dialTimeout = 8 * time.Second
 )
 
+// DefaultClientID names the client to the brokers, unless Options has another name.
+const DefaultClientID = "chute"
+
 // Options says which brokers, group and topics a pipeline uses.
 type Options struct {
 	Brokers []string
 	Group   string
 	Topics  []string
-	// ClientID, if set, names the client to the brokers in place of "chute".
+	// ClientID may be empty, for DefaultClientID.
 	ClientID string
 	// InstanceID, if set, makes the membership static.
 	InstanceID     string
@@ -61,6 +64,7 @@ type Client struct {
 
 // New does not connect yet.
 func New(o Options) (*Client, error) {
+	o.ClientID = cmp.Or(o.ClientID, DefaultClientID)
 	c := &Client{options: o}
 	c.coordinator.Store(noBroker)
 	if err := c.Rotate(o.Security); err != nil {
@@ -84,7 +88,7 @@ func (c *Client) Close() { c.requests.Close() }
 func (c *Client) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.options.Brokers...),
-		kgo.ClientID(cmp.Or(c.options.ClientID, "chute")),
+		kgo.ClientID(c.options.ClientID),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(30 * time.Second),

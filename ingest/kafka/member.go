@@ -44,9 +44,9 @@ type Listener interface {
 }
 
 // Join enters the classic cooperative group in the background. Other members
-// see label, with the client id after it. The listener is not called after leave has returned.
+// see label, with any other than the default client id after it. The listener is not called after leave has returned.
 func (c *Client) Join(label string, listener Listener) (leave func(), err error) {
-	if c.options.ClientID != "" {
+	if c.options.ClientID != DefaultClientID {
 		// Labels are read up to a dash, and services that route by the id read it from a comma.
 		label += "-," + c.options.ClientID
 	}

@@ -53,7 +53,7 @@ type Kafka struct {
 	Brokers        []string // host:port
 	SessionTimeout time.Duration
 	InstanceID     string // empty without static membership
-	ClientID       string // empty for the default
+	ClientID       string
 	Rack           string
 	Security       kafka.Security
 }

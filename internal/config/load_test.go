@@ -71,7 +71,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	assertEqual(t, mustParse(t, everyKey), &Config{
 		Datacenter: "dc1", MemoryLimit: 2 << 30, DrainTimeout: time.Minute,
 		Admin:      Admin{Listen: ":9464"},
-		Kafka:      Kafka{Brokers: []string{"a:9092", "b:1"}, SessionTimeout: 6 * time.Second, InstanceID: "pod-0"},
+		Kafka:      Kafka{Brokers: []string{"a:9092", "b:1"}, SessionTimeout: 6 * time.Second, InstanceID: "pod-0", ClientID: "chute"},
 		ClickHouse: ClickHouse{Addresses: []string{"[::1]:9000"}, User: "u", Password: "007", Compression: "zstd"},
 		Topology: topology.Options{
 			ReadWriteMod: 2,

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/internal/secret"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -71,7 +72,7 @@ func parseListen(text string) (string, error) {
 }
 
 func readKafka(v value) Kafka {
-	k := Kafka{SessionTimeout: 45 * time.Second}
+	k := Kafka{ClientID: kafka.DefaultClientID, SessionTimeout: 45 * time.Second}
 	given := v.read(keys{
 		"brokers":         later,
 		"sasl":            later,

@@ -13,7 +13,11 @@ func TestAShortChaosRunLosesAndDoublesNothing(t *testing.T) {
 	t.Parallel()
 	var report strings.Builder
 	defer func() { t.Log(report.String()) }()
-	testcluster.Check(t, chaos.Run(t.Context(), chaos.Options{Shards: 2, Replicas: 2, Instances: 3, Faults: 12, Rate: 500, Seed: 1}, &report, io.Discard))
+	o := chaos.Options{
+		Shards: 2, Replicas: 2, Instances: 3, Brokers: 1, Faults: 12, Rate: 500, Seed: 1,
+		Only: []string{"kill", "freeze", "drain", "cut-off", "lose-answers", "delay"}, // the others take long, or more brokers
+	}
+	testcluster.Check(t, chaos.Run(t.Context(), o, &report, io.Discard))
 	if !strings.Contains(report.String(), "accounted for") {
 		t.Error("the report has no verdict")
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/chute-ingest/chute/integration/lab/playground"
 	"github.com/chute-ingest/chute/integration/lab/report"
 	"github.com/chute-ingest/chute/integration/lab/rival"
+	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
 // workError is an error from the work itself, as opposed to wrong usage.
@@ -114,9 +115,14 @@ func chaosCommand() *cobra.Command {
 		Short: "Kill, freeze and cut off every part under load, and then account for each record",
 		Args:  cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			if min(o.Shards, o.Replicas, o.Instances, o.Faults, o.Rate) < 1 {
-				return errors.New("--shards, --replicas, --instances, --faults and --rate must be 1 or more")
+			if min(o.Shards, o.Replicas, o.Instances, o.Brokers, o.Faults, o.Rate) < 1 {
+				return errors.New("--shards, --replicas, --instances, --brokers, --faults and --rate must be 1 or more")
 			}
+			only, err := choose("fault for a cluster of this size", o.Only, o.FaultNames(), func(name string) string { return name })
+			if err != nil {
+				return err
+			}
+			o.Only = slices.Compact(slices.Sorted(slices.Values(only)))
 			if !c.Flags().Changed("seed") {
 				o.Seed = rand.Uint64N(1e9)
 			}
@@ -126,7 +132,12 @@ func chaosCommand() *cobra.Command {
 	command.Flags().IntVar(&o.Shards, "shards", 2, "shards, each with a ZooKeeper of its own")
 	command.Flags().IntVar(&o.Replicas, "replicas", 3, "replicas a shard")
 	command.Flags().IntVar(&o.Instances, "instances", 3, "instances of chute")
-	command.Flags().IntVar(&o.Faults, "faults", 200, "faults to inject")
+	command.Flags().IntVar(&o.Brokers, "brokers", 3, "Kafka brokers, each with a replica of every partition")
+	command.Flags().StringVar(&o.ClickHouse, "clickhouse", testcluster.DefaultVersion(),
+		fmt.Sprintf("the version of ClickHouse: %s, %s, or %s with CHUTE_CLICKHOUSE_SERVER", testcluster.Oldest, testcluster.LongTerm, testcluster.Newest))
+	command.Flags().StringVar(&o.Kafka, "kafka", testcluster.DefaultKafkaVersion(), "the version of Apache Kafka: "+strings.Join(testcluster.KafkaVersions(), ", "))
+	command.Flags().IntVar(&o.Faults, "faults", 200, "faults to inject; each kind comes once before any comes twice")
+	command.Flags().StringSliceVar(&o.Only, "only", []string{"all"}, "the kinds of fault: "+strings.Join(o.FaultNames(), ", "))
 	command.Flags().IntVar(&o.Rate, "rate", 1000, "records a second")
 	command.Flags().Uint64Var(&o.Seed, "seed", 0, "fixes the order of the faults (default: drawn)")
 	return command

@@ -21,6 +21,9 @@ const (
 // version, such as 3.9, names its release too.
 func KafkaVersions() []string { return []string{"2.8.2", "3.9.1", "4.4.0"} }
 
+// DefaultKafkaVersion is what brokers run unless their options say otherwise.
+func DefaultKafkaVersion() string { return cmp.Or(os.Getenv(kafkaVariable), defaultKafka) }
+
 // kafkaInstallation says where Kafka's classes are, and how to quieten their logging back end.
 type kafkaInstallation struct {
 	image, jars, logLevel string
@@ -29,7 +32,7 @@ type kafkaInstallation struct {
 }
 
 func findKafka(ctx context.Context, version string) (kafkaInstallation, error) {
-	version = cmp.Or(version, os.Getenv(kafkaVariable), defaultKafka)
+	version = cmp.Or(version, DefaultKafkaVersion())
 	at := slices.IndexFunc(KafkaVersions(), func(release string) bool { return strings.HasPrefix(release+".", version+".") })
 	if at < 0 {
 		return kafkaInstallation{}, fmt.Errorf("the Kafka version is %q; want one of %s", version, strings.Join(KafkaVersions(), ", "))

@@ -29,9 +29,12 @@ type findings struct{ found, lost, doubled, misplaced, stray int }
 
 func (f findings) clean() bool { return f == findings{found: f.found} }
 
-// audit compares the topic with every replica and with the dead letters.
+// audit compares the acknowledged records with every replica and with the dead letters.
 func (r *rig) audit(ctx context.Context, out io.Writer) error {
 	records, err := r.cluster.Broker.ReadTopic(ctx, topic)
+	if err == nil {
+		err = r.load.matches(records)
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,19 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/chute-ingest/chute/integration/testcluster"
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 // Options size a run.
 type Options struct {
-	Shards, Replicas, Instances int
-	Faults                      int
+	Shards, Replicas, Instances, Brokers int
+	// ClickHouse and Kafka are versions. Empty ones leave the choice to the test cluster.
+	ClickHouse, Kafka string
+	Faults            int
+	// Only is some of FaultNames, each once; by default all.
+	Only []string
 	// Rate is in records a second.
 	Rate int
 	// Seed fixes which faults come, and for how long. Their timing against the work is left to chance.
@@ -29,23 +37,28 @@ type Options struct {
 
 // Run prints its findings to out, and fails unless they are clean.
 func Run(ctx context.Context, o Options, out, progress io.Writer) error {
-	fmt.Fprintf(progress, "Starting %d shards by %d replicas, a ZooKeeper a shard, Apache Kafka and %d instances (seed %d)\n", o.Shards, o.Replicas, o.Instances, o.Seed)
-	r := &rig{Options: o}
+	o.ClickHouse, o.Kafka = cmp.Or(o.ClickHouse, testcluster.DefaultVersion()), cmp.Or(o.Kafka, testcluster.DefaultKafkaVersion())
+	if len(o.Only) == 0 {
+		o.Only = o.FaultNames()
+	}
+	fmt.Fprintf(progress, "Starting %d shards by %d replicas of ClickHouse %s, a ZooKeeper a shard, %d brokers of Kafka %s and %d instances (seed %d)\n",
+		o.Shards, o.Replicas, o.ClickHouse, o.Brokers, o.Kafka, o.Instances, o.Seed)
+	r := &rig{Options: o, load: load{acknowledged: map[origin]int{}}}
 	defer r.close()
 	if err := r.start(ctx); err != nil {
 		return err
 	}
 	started := time.Now()
 	loading, stopLoad := context.WithCancel(ctx)
-	var load sync.WaitGroup
+	var producer sync.WaitGroup
 	var loadErr error
-	load.Go(func() { loadErr = r.produce(ctx, loading.Done()) })
+	producer.Go(func() { loadErr = r.load.produce(ctx, r.cluster.Broker, o.Rate, loading.Done()) })
 	injected, err := r.harm(ctx, progress)
 	if err != nil {
 		r.close() // or the producer might wait for a dead broker
 	}
 	stopLoad()
-	load.Wait()
+	producer.Wait()
 	if err != nil {
 		return err
 	}
@@ -64,46 +77,36 @@ func Run(ctx context.Context, o Options, out, progress io.Writer) error {
 	return r.audit(ctx, out)
 }
 
-// harm injects the faults, up to three at once on different victims. It waits
-// for a commit between two rounds: a fault that meets a stalled pipeline tests little.
+// harm injects the faults. It waits for a commit between two rounds: a fault
+// that meets a stalled pipeline tests little.
 func (r *rig) harm(ctx context.Context, progress io.Writer) (injected map[string]int, err error) {
-	random := rand.New(rand.NewPCG(r.Seed, 0))
-	victims := r.victims()
 	bar := progressbar.NewOptions(r.Faults, progressbar.OptionSetWriter(progress), progressbar.OptionSetDescription("Faults"), progressbar.OptionShowCount())
 	defer fmt.Fprint(progress, "\n\n")
+	if err := r.await(ctx, r.commitsMoved()); err != nil {
+		return nil, fmt.Errorf("no progress before any fault: %w", err)
+	}
 	injected = map[string]int{}
-	var last []string
-	for left := r.Faults; ; {
-		if err := r.awaitCommit(ctx); err != nil {
-			return nil, fmt.Errorf("no progress after %q: %w", last, err)
-		}
-		if left == 0 {
-			return injected, nil
-		}
-		round := random.Perm(len(victims))[:min(1+random.IntN(3), left)]
+	for _, round := range schedule(rand.New(rand.NewPCG(r.Seed, 0)), r.victims(), r.Only, r.Faults) {
 		errs := make([]error, len(round))
 		var faults sync.WaitGroup
-		last = nil
-		for i, at := range round {
-			v := victims[at]
-			f := v.faults[random.IntN(len(v.faults))]
-			delay, length := randomUpTo(random, time.Second), randomUpTo(random, 2*time.Second)
-			if random.IntN(5) == 0 {
-				length += sessionTimeout // long enough to be expelled, by Kafka and by ZooKeeper
-			}
-			injected[f.name+" "+v.kind]++
-			last = append(last, f.name+" "+v.name)
-			faults.Go(func() { errs[i] = f.apply(ctx, delay, length) })
+		var names []string
+		for i, s := range round {
+			injected[s.fault.verb+" "+s.victim.kind]++
+			names = append(names, s.fault.verb+" "+s.victim.name)
+			faults.Go(func() {
+				if errs[i] = retry.Sleep(ctx, s.delay); errs[i] == nil {
+					errs[i] = s.fault.apply(ctx, s.length)
+				}
+			})
 		}
 		faults.Wait()
 		if err := errors.Join(errs...); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%q: %w", names, err)
 		}
-		left -= len(round)
+		if err := r.await(ctx, r.commitsMoved()); err != nil {
+			return nil, fmt.Errorf("no progress after %q: %w", names, err)
+		}
 		_ = bar.Add(len(round)) // fails only past its end
 	}
-}
-
-func randomUpTo(random *rand.Rand, limit time.Duration) time.Duration {
-	return time.Duration(random.Int64N(int64(limit)))
+	return injected, nil
 }

@@ -4,17 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
+	"github.com/chute-ingest/chute/internal/retry"
 )
 
 const (
@@ -32,11 +31,14 @@ type rig struct {
 	Options
 	cluster   *testcluster.Cluster
 	instances []instance
+	load      load
 	closers   []func()
 }
 
 type instance struct {
 	*testcluster.Chute
+	name   string
+	static bool
 	// links are its own ways to the nodes, so that it can be cut off alone.
 	links []*proxy.Proxy
 }
@@ -59,8 +61,10 @@ func (r *rig) start(ctx context.Context) error {
 		return err
 	}
 	r.cluster, err = testcluster.Start(ctx, testcluster.Options{
-		Shards: r.Shards, Replicas: r.Replicas, Keeper: testcluster.KeeperPerShard,
-		Broker: testcluster.BrokerOptions{Kind: testcluster.ApacheKafka, Proxied: true},
+		Shards: r.Shards, Replicas: r.Replicas, Keeper: testcluster.KeeperPerShard, Version: r.ClickHouse,
+		Broker: testcluster.BrokerOptions{Kind: testcluster.ApacheKafka, Version: r.Kafka, Nodes: r.Brokers, Proxied: true, Config: map[string]string{
+			"default.replication.factor": fmt.Sprint(r.Brokers), "min.insync.replicas": fmt.Sprint(min(r.Brokers, 2)),
+		}},
 	})
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (r *rig) start(ctx context.Context) error {
 // startInstance varies what differs among real instances: the data centre, and
 // with it the preferred replica, and the kind of membership.
 func (r *rig) startInstance(ctx context.Context, binary string, number int) (err error) {
-	var own instance
+	own := instance{name: fmt.Sprint("instance ", number+1), static: number%3 != 2}
 	var addresses []string
 	var hosts strings.Builder
 	for _, node := range r.cluster.Nodes {
@@ -93,7 +97,7 @@ func (r *rig) startInstance(ctx context.Context, binary string, number int) (err
 		fmt.Fprintf(&hosts, "    - {match: %q, address: %q, datacenter: dc%d}\n", node.Address(), link.Address(), node.Replica)
 	}
 	membership := ""
-	if number%3 != 2 {
+	if own.static {
 		membership = fmt.Sprint(", instance_id: instance-", number)
 	}
 	own.Chute, err = testcluster.StartChute(ctx, testcluster.ChuteOptions{Binary: binary, Config: fmt.Sprintf(`datacenter: dc%d
@@ -105,7 +109,7 @@ topology:
   hosts:
 %spipelines:
   - {name: chaos, topics: %s, table: default.events, batch: {max_wait: 100ms}}
-`, number%r.Replicas, r.cluster.Broker.Address(), sessionTimeout, membership, strings.Join(addresses, ","), &hosts, topic)})
+`, number%r.Replicas, strings.Join(r.cluster.Broker.Addresses(), ","), sessionTimeout, membership, strings.Join(addresses, ","), &hosts, topic)})
 	if err != nil {
 		return err
 	}
@@ -113,46 +117,10 @@ topology:
 	return nil
 }
 
-// produce goes on until stop is closed. What it managed to write does not
-// matter: the audit reads the topic.
-func (r *rig) produce(ctx context.Context, stop <-chan struct{}) error {
-	client, err := r.cluster.Broker.Client(kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
-		kgo.MaxBufferedRecords(math.MaxInt32), kgo.MetadataMinAge(time.Second))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	started := time.Now()
-	for id, tick := 0, time.Tick(20*time.Millisecond); ; {
-		select {
-		case <-stop:
-			// Nothing may reach the topic after the audit has begun.
-			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-			defer cancel()
-			return client.Flush(ctx)
-		case <-tick:
-		}
-		for ; id < int(time.Since(started).Seconds()*float64(r.Rate)); id++ {
-			client.Produce(ctx, &kgo.Record{Value: valueOf(id)}, nil)
-		}
-	}
-}
-
-func valueOf(id int) []byte {
-	switch {
-	case id%499 == 0:
-		return fmt.Appendf(nil, `{"id": %d`, id)
-	case id%997 == 0:
-		return nil
-	default:
-		return fmt.Appendf(nil, `{"id": %d}`, id)
-	}
-}
-
-// awaitCommit returns when every partition's committed offset has moved.
-func (r *rig) awaitCommit(ctx context.Context) error {
+// commitsMoved returns a check that passes once every partition's committed offset has moved since its first call.
+func (r *rig) commitsMoved() func(context.Context) error {
 	var first kadm.Offsets
-	return r.await(ctx, func(ctx context.Context) error {
+	return func(ctx context.Context) error {
 		now, err := r.cluster.Broker.GroupOffsets(ctx, group)
 		if err != nil {
 			return err
@@ -166,7 +134,7 @@ func (r *rig) awaitCommit(ctx context.Context) error {
 			}
 		}
 		return nil
-	})
+	}
 }
 
 // finish returns when all is committed, the instances have drained, and the replicas have caught up.
@@ -196,21 +164,32 @@ func (r *rig) finish(ctx context.Context) error {
 
 // await fails, quoting the instances' logs, when one of them exits or patience runs out.
 func (r *rig) await(ctx context.Context, done func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var err error
-	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-		if slices.ContainsFunc(r.instances, func(i instance) bool { return !i.Running() }) {
-			err = errors.New("an instance has exited by itself")
-			break
-		}
-		if err = done(ctx); err == nil {
+	var exited bool
+	err := poll(ctx, patience, func(ctx context.Context) error {
+		if exited = slices.ContainsFunc(r.instances, func(i instance) bool { return !i.Running() }); exited {
 			return nil
 		}
+		return done(ctx)
+	})
+	if exited {
+		err = errors.New("an instance has exited by itself")
 	}
-	for i, instance := range r.instances {
-		lines := strings.SplitAfter(instance.Log(), "\n")
-		err = errors.Join(err, fmt.Errorf("the log of instance %d ends:\n%s", i+1, strings.Join(lines[max(0, len(lines)-20):], "")))
+	for i := 0; i < len(r.instances) && err != nil; i++ {
+		lines := strings.SplitAfter(r.instances[i].Log(), "\n")
+		err = errors.Join(err, fmt.Errorf("the log of %s ends:\n%s", r.instances[i].name, strings.Join(lines[max(0, len(lines)-20):], "")))
+	}
+	return err
+}
+
+// poll calls done until it succeeds, or else returns its last error at the limit.
+func poll(ctx context.Context, limit time.Duration, done func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := done(ctx)
+	for err != nil && retry.Sleep(ctx, 100*time.Millisecond) == nil {
+		if next := done(ctx); next == nil || ctx.Err() == nil { // a call that was cut short tells nothing
+			err = next
+		}
 	}
 	return err
 }

@@ -60,8 +60,12 @@ func discoveryReplicatedMainCase(d *discoveryCase) {
 	d.create(discoveryReplicated("{shard}"), "main")
 	d.options.Connection.User, d.options.Topology.ReadWriteMod = "least", 2
 	target := d.target()
+	tables := schema.ShardTables{Stores: d.tables("l"), Replicated: true, Copies: 2, WindowParts: 1000, WindowTime: 7 * 24 * time.Hour}
+	if testcluster.DefaultVersion() == testcluster.Newest {
+		tables.WindowParts, tables.WindowTime = 10000, time.Hour
+	}
 	for i, shard := range target.Cluster.Shards {
-		d.equal(target.Shards[i], schema.ShardTables{Stores: d.tables("l"), Replicated: true, Copies: 2, WindowParts: 10000, WindowTime: time.Hour})
+		d.equal(target.Shards[i], tables)
 		d.equal([]topology.Role{shard.Replicas[0].Role, shard.Replicas[1].Role}, []topology.Role{topology.Write, topology.Read})
 		d.equal(d.provenBy(shard), []bool{i == 0, i == 0, i == 1, i == 1})
 	}

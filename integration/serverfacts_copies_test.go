@@ -38,7 +38,7 @@ func (f serverFact) duplicateProvesNothing() {
 	writer, other := f.strand(2, "0")
 	f.on(writer, "DETACH TABLE @.local SYNC")
 	f.on(other, "SYSTEM START FETCHES @.local")
-	f.store(other, factInsert{block: idBlock(1)}, true)
+	f.store(other, factInsert{block: idBlock(1)}, f.seesRemoteDuplicates())
 	f.expectOn(other, countRows, "0")
 
 	// SYNC tells the difference, for as long as the writer may return.
@@ -54,7 +54,7 @@ func (f serverFact) duplicateProvesNothing() {
 	f.on(other, "SYSTEM DROP REPLICA 's1r1' FROM TABLE @.local")
 	f.on(other, syncLocal)
 	f.expectOn(other, countLostPart, "1")
-	f.store(other, factInsert{block: idBlock(1)}, true)
+	f.store(other, factInsert{block: idBlock(1)}, f.seesRemoteDuplicates())
 	f.expectOn(other, countRows, "0")
 	f.store(other, factInsert{block: idBlock(1), token: "new"}, false)
 	f.expectOn(other, countRows, "1")
@@ -67,7 +67,7 @@ func (f serverFact) duplicateWithQuorumProvesNothing() {
 	var retry sync.WaitGroup
 	retry.Go(func() {
 		duplicate, err := f.unpinned(other.DirectAddress(), factInsert{block: idBlock(1), quorum: "auto"})
-		if err != nil || !duplicate {
+		if err != nil || duplicate != f.seesRemoteDuplicates() {
 			f.Errorf("the retry gave %t, %v", duplicate, err)
 		}
 	})

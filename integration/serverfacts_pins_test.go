@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/chute-ingest/chute/internal/chconn"
@@ -34,7 +35,7 @@ func pinCases() []pinCase {
 		{name: "deduplicate_insert_select", query: selectInsert, settings: set{"deduplicate_insert_select": "disable"}, harm: "stored stored rows=400"},
 		{name: "use_strict_insert_block_limits", harm: "stored duplicate rows=350",
 			retry: set{"use_strict_insert_block_limits": "1", "max_insert_block_size": "50", "min_insert_block_size_rows": "50"}},
-		{name: "min_insert_block_size", view: "SELECT local.id AS id FROM @.local GROUP BY id", harm: "stored duplicate rows=200 view=349", safe: "stored duplicate rows=200 view=200",
+		{name: "min_insert_block_size_rows", view: "SELECT local.id AS id FROM @.local GROUP BY id", harm: "stored duplicate rows=200 view=349", safe: "stored duplicate rows=200 view=200",
 			retry: set{"max_block_size": "50", "min_insert_block_size_rows": "1", "min_insert_block_size_bytes": "1"}},
 		{name: "deduplicate_blocks_in_dependent_materialized_views", view: copyView, settings: set{"deduplicate_blocks_in_dependent_materialized_views": "0"},
 			harm: "stored duplicate rows=200 view=400", safe: "stored duplicate rows=200 view=200"},
@@ -49,6 +50,10 @@ func pinCases() []pinCase {
 }
 
 func (p pinCase) check(f serverFact) {
+	if setting, _, _ := strings.Cut(p.name, " "); !f.hasSetting(setting) {
+		f.Skip("this version has no such setting")
+	}
+	maps.DeleteFunc(p.settings, func(name, _ string) bool { return !f.hasSetting(name) })
 	if p.safe == "" {
 		p.safe = "stored duplicate rows=200"
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
@@ -173,6 +174,7 @@ func (f serverFact) unpinned(address string, i factInsert) (duplicate bool, err 
 	defer conn.Close()
 	settings := map[string]string{
 		"insert_deduplication_token": i.token, "insert_quorum": i.quorum, "async_insert": "0", "deduplicate_insert_select": "force_enable",
+		"deduplicate_blocks_in_dependent_materialized_views": "1",
 	}
 	maps.Copy(settings, i.settings)
 	return conn.Insert(f.Context(), chconn.Insert{Query: f.sql(i.query), Block: i.block, Settings: chconn.Settings{IfKnown: settings}, BeforeData: i.beforeData})
@@ -186,6 +188,22 @@ func (f serverFact) store(node *testcluster.Node, i factInsert, wantDuplicate bo
 	}
 }
 
+// insertUnchecked sends a block of other types than the header's, which chute's own client would refuse.
+func (f serverFact) insertUnchecked(query string, block proto.Input) {
+	f.Helper()
+	client, err := ch.Dial(f.Context(), ch.Options{Address: f.cluster.Nodes[0].DirectAddress()})
+	f.must(err)
+	defer client.Close()
+	f.must(client.Do(f.Context(), ch.Query{Body: f.sql(query), Input: block}))
+}
+
+func (f serverFact) hasSetting(name string) bool {
+	return f.query("SELECT count() FROM system.settings WHERE name = '"+name+"'") == "1"
+}
+
+// seesRemoteDuplicates is false for the versions that call a block a duplicate only if they hold its part.
+func (f serverFact) seesRemoteDuplicates() bool { return f.version() == testcluster.Newest }
+
 func (f serverFact) nullIsNoDefault() {
 	f.query("CREATE TABLE @.local (id UInt64, n UInt64 DEFAULT id * 2) ENGINE = MergeTree ORDER BY id")
 	row := func(id uint64) proto.Input {
@@ -194,12 +212,15 @@ func (f serverFact) nullIsNoDefault() {
 		return append(idBlock(id), proto.InputColumn{Name: "n", Data: null})
 	}
 	node := f.cluster.Nodes[0]
-	f.store(node, factInsert{query: "INSERT INTO @.local (id, n) VALUES", block: row(1)}, false)
+	f.insertUnchecked("INSERT INTO @.local (id, n) VALUES", row(1))
 	f.store(node, factInsert{query: "INSERT INTO @.local (id, n) SELECT * FROM input('id UInt64, n Nullable(UInt64)') FORMAT Native", block: row(2)}, false)
 	f.expect("SELECT id, n FROM @.local ORDER BY id FORMAT Values", "(1,0),(2,4)")
 }
 
 func (f serverFact) stringIsParsedForJSONOnly() {
+	if !hasType(f.version(), "JSON") {
+		f.Skip("JSON is refused at start on this version")
+	}
 	f.query("CREATE TABLE @.local (j JSON, v Variant(String, Array(UInt8)), d Dynamic) ENGINE = MergeTree ORDER BY ()")
 	var block proto.Input
 	for name, text := range map[string]string{"j": `{"a":[1]}`, "v": "[1]", "d": "[1]"} {
@@ -208,6 +229,6 @@ func (f serverFact) stringIsParsedForJSONOnly() {
 		block = append(block, proto.InputColumn{Name: name, Data: column})
 	}
 	names := strings.Join([]string{block[0].Name, block[1].Name, block[2].Name}, ", ")
-	f.store(f.cluster.Nodes[0], factInsert{query: "INSERT INTO @.local (" + names + ") VALUES", block: block}, false)
+	f.insertUnchecked("INSERT INTO @.local ("+names+") VALUES", block)
 	f.expect("SELECT dynamicType(j.a), variantType(v), dynamicType(d) FROM @.local", "Array(Nullable(Int64))\tString\tString")
 }

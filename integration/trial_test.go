@@ -47,6 +47,9 @@ func TestWhatPassesTheStartDoesNotStall(t *testing.T) {
 		login := keys{"clickhouse.user": "released"}
 		if version != testcluster.Newest {
 			s.expectRefusal(login, "input()", "CREATE TEMPORARY TABLE")
+			if version != testcluster.Oldest { // which has no CHECK GRANT
+				runCheck(t, s.config(login), 1).expect(check.Fault, "grants", "GRANT CREATE TEMPORARY TABLE ON *.* TO `released`")
+			}
 			return
 		}
 		s.start(login)

@@ -132,7 +132,7 @@ func (n *node) Insert(ctx context.Context, attempt Attempt) (bool, error) {
 		Block:    attempt.Block.Columns,
 		Settings: n.insertSettings(attempt.Token, attempt.Quorum),
 		BeforeData: func() error {
-			if err := n.checkTypes(ctx, attempt.Block.Unshown); err != nil {
+			if err := n.checkTypes(ctx, attempt.Block.Unshown); err != nil || attempt.BeforeData == nil {
 				return err
 			}
 			return attempt.BeforeData()

@@ -52,6 +52,15 @@ func TestAVetoSendsNoRowAndDoesNotWaitForTheServer(t *testing.T) {
 	}
 }
 
+func TestAHeaderOfAnotherTypeSendsNoRow(t *testing.T) {
+	ctx, conn, received := connect(t, insertQuery, func(s *script) {
+		s.block(proto.ServerCodeData, proto.InputColumn{Name: "text", Data: proto.ColUInt8{}})
+	})
+	if _, err := conn.Insert(ctx, oneRow(nil)); !errors.Is(err, ErrRetyped) || bytes.Contains(received(), []byte(privateRow)) {
+		t.Errorf("Insert gave %v, after it had sent %q", err, received())
+	}
+}
+
 func TestAnInsertThatTookNoRowsIsNoSuccess(t *testing.T) {
 	ctx, conn, _ := connect(t, insertQuery, (*script).end)
 	if _, err := conn.Insert(ctx, oneRow(nil)); err == nil {

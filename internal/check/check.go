@@ -5,6 +5,7 @@ package check
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
@@ -69,6 +71,8 @@ type checker struct {
 	destination *ingest.Destination
 	// startable says that the strict one has.
 	startable bool
+	// deniedInput says that a server has refused input() for want of inputGrant.
+	deniedInput bool
 
 	mu     sync.Mutex // guards report.Findings
 	report *PipelineReport
@@ -101,6 +105,7 @@ func (c *checker) resolve(ctx context.Context) {
 	var err error
 	c.target, c.destination, err = c.Resolve(ctx, false)
 	if c.startable = err == nil; !c.startable {
+		c.deniedInput = chconn.IsForbidden(err) && strings.Contains(err.Error(), inputGrant)
 		c.note(Fault, tableSubject, "%v", err)
 		if c.target, c.destination, err = c.Resolve(ctx, true); err != nil {
 			c.note(Fault, tableSubject, "%v", err)

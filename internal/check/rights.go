@@ -13,6 +13,9 @@ import (
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
+// inputGrant is what input() takes up to ClickHouse 26.3.
+const inputGrant = "CREATE TEMPORARY TABLE ON *.*"
+
 // rights is what a node denies the user.
 type rights struct {
 	asked bool
@@ -79,6 +82,9 @@ func (c *checker) neededGrants(in *schema.Inspection, state *nodeState) []grant 
 	grants = append(grants, system("merge_tree_settings"))
 	if in.Local.Name != "" {
 		grants = append(grants, c.insertGrant(in.Local))
+	}
+	if c.deniedInput {
+		grants = append(grants, grant{inputGrant})
 	}
 	if n.HasViews {
 		grants = append(grants, tableOrColumns("SELECT", in.Local, n.ViewInputs))

@@ -51,7 +51,7 @@ func (c *catalog) Select(ctx context.Context, query string, args ...string) ([][
 	ctx, cancel := exchangeContext(ctx)
 	defer cancel()
 	rows, err := c.conn.Select(ctx, query, args...)
-	return rows, c.blameVersion(err)
+	return rows, blameVersion(c.conn.Version(), err)
 }
 
 // table is a row of system.tables.

@@ -32,9 +32,9 @@ func (n *node) checkVersion(atLeastOnce bool) error {
 }
 
 // blameVersion turns a query that an old server does not understand into a refusal.
-func (c *catalog) blameVersion(err error) error {
+func blameVersion(version chconn.Version, err error) error {
 	code := proto.Error(chconn.Code(err))
-	if version := c.conn.Version(); version.Before(OldestVersion()) && (code == proto.ErrUnknownIdentifier || code == proto.ErrUnknownFunction) {
+	if version.Before(OldestVersion()) && (code == proto.ErrUnknownIdentifier || code == proto.ErrUnknownFunction) {
 		return refuse("ClickHouse %s cannot describe its tables and clusters to chute: upgrade to %s or later (%w)", version, OldestVersion(), err)
 	}
 	return err

@@ -18,16 +18,24 @@ go_build = CGO_ENABLED=0 go build -trimpath
 build_chute = $(go_build) -ldflags '-X github.com/chute-ingest/chute/internal/cli.stampedVersion=$(VERSION)'
 # Without -count, Go would reuse a result although the chute binary that a test builds has changed.
 go_test = go test -count=1 -parallel 4 -timeout 30m
+delivery_tests = OneShardOf|TwoShardsOf|ServerFacts|Brokers|TwentyKills|GroupCommit|OffsetsOfAnOpenBatch|RowsThatTheServer|AnAlter|WhatPasses|RowsFlow
+placement_tests = KeysAgree|RealisticKeys|RowsLand|RandSpreads
+type_tests = ValuesEqual|OpenTypes|ServerTakes|TypedPaths|ColumnsAreFilled|RandomSchemas|AvroAs|ProtobufAs
+version_tests = ^Test($(delivery_tests)|$(placement_tests)|$(type_tests))
 
 need = @command -v $(1) >/dev/null || { echo 'missing prerequisite: $(1); $(2)' >&2; exit 1; }
 
-.PHONY: build test test-containers test-packages packages image demo playground bench chaos lint chute-lab need-go need-npm need-docker need-version
+.PHONY: build test test-versions test-containers test-packages packages image demo playground bench chaos lint chute-lab need-go need-npm need-python need-docker need-version
 
 build: need-go
 	$(build_chute) -o bin/chute ./cmd/chute
 
-test: need-go need-npm
+test: need-go need-npm need-python
 	$(go_test) $(TESTFLAGS) ./...
+
+test-versions: need-go need-npm need-python
+	CHUTE_CLICKHOUSE_VERSION=24.8 CHUTE_KAFKA_VERSION=4.4 $(go_test) -run '$(version_tests)' $(TESTFLAGS) ./integration
+	CHUTE_CLICKHOUSE_VERSION=26.7 CHUTE_KAFKA_VERSION=2.8 $(go_test) -run '$(version_tests)' $(TESTFLAGS) ./integration
 
 test-containers: need-go need-npm need-docker
 	CHUTE_BACKEND=containers $(go_test) -tags containers $(TESTFLAGS) ./...
@@ -63,7 +71,7 @@ playground: need-npm build chute-lab
 bench: need-npm build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab load $(LABFLAGS)
 
-chaos: need-npm build chute-lab
+chaos: need-python build chute-lab
 	CHUTE_BINARY=bin/chute bin/chute-lab chaos $(LABFLAGS)
 
 lint: need-go
@@ -80,6 +88,9 @@ need-go:
 
 need-npm:
 	$(call need,npm,install Node.js: npm downloads the ClickHouse engine and the data sets)
+
+need-python:
+	$(call need,python3,install Python 3 with pip: it downloads and runs the ClickHouse servers)
 
 need-docker:
 	$(call need,docker,install Docker)

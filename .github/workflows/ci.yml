@@ -21,6 +21,15 @@ jobs:
       - uses: ./.github/actions/prerequisites
       - run: make test
 
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/prerequisites
+      - run: make test-versions
+      - run: make chaos LABFLAGS='--faults 20'
+
   lint:
     runs-on: ubuntu-24.04
     timeout-minutes: 15

@@ -1,5 +1,5 @@
 name: prerequisites
-description: Installs what the tests need beyond the runner's Java, Maven, npm, Chromium, Docker and kustomize.
+description: Installs what the tests need beyond the runner's Python, Java, Maven, npm, Chromium, Docker and kustomize.
 
 runs:
   using: composite

@@ -128,10 +128,10 @@ func (c *replicaCase) insertIsNotGranted(g grantee) {
 	login := c.moveTo(g)
 	c.createSimple()
 	c.produce(100)
-	c.expectRefusal(login, "grant INSERT")
+	chute := c.launch(login)
+	c.awaitWaiting(chute, "INSERT")
 	c.expectHeldBack(0)
 
 	c.must(c.cluster.Nodes[0].SetUsers(c.Context(), g.leastUser(true)))
-	c.launch(login)
 	c.verifyAll()
 }

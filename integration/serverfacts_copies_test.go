@@ -54,7 +54,7 @@ func (f serverFact) duplicateProvesNothing() {
 	f.on(other, "SYSTEM DROP REPLICA 's1r1' FROM TABLE @.local")
 	f.on(other, syncLocal)
 	f.expectOn(other, countLostPart, "1")
-	f.store(other, factInsert{block: idBlock(1)}, f.seesRemoteDuplicates())
+	f.store(other, factInsert{block: idBlock(1)}, true) // an empty part stands in for the lost one
 	f.expectOn(other, countRows, "0")
 	f.store(other, factInsert{block: idBlock(1), token: "new"}, false)
 	f.expectOn(other, countRows, "1")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/internal/check"
+	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // expectRefusal checks that both `check` and `run` refuse, with all the texts.
@@ -13,6 +14,15 @@ func (s *scenario) expectRefusal(overrides keys, texts ...string) {
 	s.Helper()
 	runCheck(s.T, s.config(overrides), 1).expect(check.Fault, "table", texts...)
 	s.expectExit(s.start(overrides), texts[len(texts)-1])
+}
+
+// expectNoStart checks that the instance waits for text, and has not joined its group.
+func (s *scenario) expectNoStart(chute *testcluster.Chute, text string) {
+	s.Helper()
+	s.awaitWaiting(chute, text)
+	if s.awaitStatus(chute, func(daemon.PipelineStatus) bool { return true }).Joined {
+		s.Error("chute has joined its group")
+	}
 }
 
 func TestWhatPassesTheStartDoesNotStall(t *testing.T) {
@@ -46,10 +56,12 @@ func TestWhatPassesTheStartDoesNotStall(t *testing.T) {
 		s.send(`{"id":1}`, `{"id":2,"text":"some"}`)
 		login := keys{"clickhouse.user": "released"}
 		if version != testcluster.Newest {
-			s.expectRefusal(login, "input()", "CREATE TEMPORARY TABLE")
+			checked := runCheck(t, s.config(login), 1)
+			checked.expect(check.Fault, "table", "input()", "CREATE TEMPORARY TABLE")
 			if version != testcluster.Oldest { // which has no CHECK GRANT
-				runCheck(t, s.config(login), 1).expect(check.Fault, "grants", "GRANT CREATE TEMPORARY TABLE ON *.* TO `released`")
+				checked.expect(check.Fault, "grants", "GRANT CREATE TEMPORARY TABLE ON *.* TO `released`")
 			}
+			s.expectNoStart(s.start(login), "CREATE TEMPORARY TABLE")
 			return
 		}
 		s.start(login)

@@ -24,5 +24,8 @@ func (c *Conn) Holds(ctx context.Context, privilege string) (held bool, err erro
 
 // IsForbidden reports whether the server refused a query for the user's grants or read-only profile.
 func IsForbidden(err error) bool {
-	return Code(err) == int(proto.ErrReadonly) || Code(err) == int(errAccessDenied)
+	return Code(err) == int(proto.ErrReadonly) || LacksGrant(err)
 }
+
+// LacksGrant reports whether the server refused a query for the user's grants.
+func LacksGrant(err error) bool { return Code(err) == int(errAccessDenied) }

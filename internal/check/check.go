@@ -105,7 +105,7 @@ func (c *checker) resolve(ctx context.Context) {
 	var err error
 	c.target, c.destination, err = c.Resolve(ctx, false)
 	if c.startable = err == nil; !c.startable {
-		c.deniedInput = chconn.IsForbidden(err) && strings.Contains(err.Error(), inputGrant)
+		c.deniedInput = chconn.LacksGrant(err) && strings.Contains(err.Error(), inputGrant)
 		c.note(Fault, tableSubject, "%v", err)
 		if c.target, c.destination, err = c.Resolve(ctx, true); err != nil {
 			c.note(Fault, tableSubject, "%v", err)

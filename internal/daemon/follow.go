@@ -48,7 +48,7 @@ func (r *runner) refresh(ctx context.Context, current *Resolved) {
 		}
 	}
 	if err != nil {
-		if !IsRefusal(err) {
+		if !IsRefusal(err) && !isUnfit(err) {
 			return // an outage, which the pipeline reports if it matters
 		}
 		next, notice = current, "going on as before, though a restart would be refused: "+err.Error()

@@ -45,12 +45,22 @@ func tryInserts(ctx context.Context, target *schema.Target, shards []deliver.Opt
 		if passed[kind{n.Shard, n.Version}] {
 			continue
 		}
-		if _, unfit := errors.AsType[deliver.UnfitError](errs[i]); unfit {
-			return refusal{fmt.Errorf("%s, with ClickHouse %s, refuses %w", n.Replica.Address, n.Version, errs[i])}
+		if !isUnfit(errs[i]) {
+			unanswered = fmt.Errorf("trying an empty INSERT on %s: %w", n.Replica.Address, errs[i])
+			continue
 		}
-		unanswered = fmt.Errorf("trying an empty INSERT on %s: %w", n.Replica.Address, errs[i])
+		err := fmt.Errorf("%s, with ClickHouse %s, refuses %w", n.Replica.Address, n.Version, errs[i])
+		if chconn.LacksGrant(err) {
+			return err // to be waited for, as every grant is
+		}
+		return refusal{err}
 	}
 	return unanswered
+}
+
+func isUnfit(err error) bool {
+	_, unfit := errors.AsType[deliver.UnfitError](err)
+	return unfit
 }
 
 // verify compares chute's evaluation of the key and the filter with one

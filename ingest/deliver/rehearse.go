@@ -54,7 +54,8 @@ func (c ClickHouse) Rehearse(replica topology.Replica) Rehearsal {
 type rehearsal struct {
 	ClickHouse
 	replica topology.Replica
-	conn    *chconn.Conn
+	// Each objection closes conn. last is the latest that has worked.
+	conn, last *chconn.Conn
 }
 
 var constraintName = regexp.MustCompile("^Constraint (`[^`]*`)")
@@ -68,10 +69,11 @@ func (r *rehearsal) Try(ctx context.Context, statement chconn.Statement) (*Objec
 		if err != nil {
 			return nil, err
 		}
+		conn.Succeed(r.last)
 		if err := conn.ExecWith(ctx, "CREATE TEMPORARY TABLE "+RehearsalTable+" AS "+r.Local.SQL()+" ENGINE = Null", settings); err != nil {
 			return nil, fmt.Errorf("make a temporary Null table, which takes the grants CREATE ARBITRARY TEMPORARY TABLE and TABLE ENGINE ON Null: %w", err)
 		}
-		r.conn = conn
+		r.conn, r.last = conn, conn
 	}
 	_, err := r.conn.Insert(ctx, chconn.Insert{Query: statement.Query, Block: statement.Columns, Settings: settings})
 	if err == nil {

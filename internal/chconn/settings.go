@@ -66,6 +66,13 @@ func (c *Conn) learnSupport(ctx context.Context, sets ...map[string]string) erro
 	return err
 }
 
+// Succeed spares c the questions about settings that an earlier connection to the same server has asked.
+func (c *Conn) Succeed(earlier *Conn) {
+	if earlier != nil && earlier.Version() == c.Version() {
+		maps.Copy(c.supports, earlier.supports)
+	}
+}
+
 // ExecWith is Exec with the settings of an Insert.
 func (c *Conn) ExecWith(ctx context.Context, query string, s Settings) error {
 	return c.doWith(ctx, s, ch.Query{Body: query})

@@ -35,6 +35,7 @@ type daemon struct {
 	reloads  *reloadMetrics
 	// ended wakes the main loop when a runner returns.
 	ended chan struct{}
+	turns turns
 
 	startedAt time.Time
 	observers observers
@@ -58,6 +59,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	applyMemoryLimit(cfg)
 	d := &daemon{Options: o, cfg: cfg, registry: prometheus.NewRegistry(), ended: make(chan struct{}, 1), startedAt: time.Now(), systemd: &notifier{log: o.Log}}
+	d.turns = make(turns, resolvingAtOnce)
 	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStatusCollector(d.status))
 	d.reloads = newReloadMetrics(d.registry)
 	for i := range cfg.Pipelines {

@@ -174,7 +174,7 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 		}
 		resolving.Go(func() {
 			var err error
-			if c.resolved, err = c.Resolve(ctx); err == nil && !c.keepsGroup() {
+			if c.resolved, err = d.turns.resolve(ctx, c.Pipeline); err == nil && !c.keepsGroup() {
 				err = c.resolved.preflight(ctx, d.Resend)
 			}
 			if err == nil {

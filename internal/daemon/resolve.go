@@ -99,6 +99,21 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	return p.resolveTarget(ctx, target)
 }
 
+// turns let a few pipelines resolve at once. Dozens would make the servers too slow for each to ever finish.
+type turns chan struct{}
+
+const resolvingAtOnce = 8
+
+func (t turns) resolve(ctx context.Context, p Pipeline) (*Resolved, error) {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		return p.Resolve(ctx)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
 func (p Pipeline) discover(ctx context.Context) (*schema.Target, error) {
 	return schema.Discover(ctx, p.Discovery())
 }

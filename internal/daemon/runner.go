@@ -28,6 +28,7 @@ type runner struct {
 	resend   bool
 	log      *slog.Logger
 	starting *retry.Waiter
+	turns    turns
 
 	// Ending the first drains the pipeline; ending the second gives up on that.
 	beginDrain context.CancelFunc
@@ -49,7 +50,7 @@ type runner struct {
 func (d *daemon) newRunner(p Pipeline) *runner {
 	r := &runner{
 		name: p.Own.Name, resend: d.Resend, log: d.Log.With("pipeline", p.Own.Name),
-		done: make(chan struct{}), ended: d.ended, config: p,
+		done: make(chan struct{}), ended: d.ended, config: p, turns: d.turns,
 	}
 	r.starting = retry.New(r.log)
 	r.resetMetrics()
@@ -107,7 +108,7 @@ func (r *runner) result() error {
 // run joins the group anew whenever the pipeline's pattern matches other topics.
 func (r *runner) run(wanted, working context.Context, resolved *Resolved) (err error) {
 	for resolved == nil && wanted.Err() == nil {
-		if resolved, err = r.configured().Resolve(wanted); IsRefusal(err) {
+		if resolved, err = r.turns.resolve(wanted, r.configured()); IsRefusal(err) {
 			return err
 		} else if err != nil {
 			_ = r.starting.Wait(wanted, err)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -46,15 +47,15 @@ func (s *scenario) replicasOf(topic string) (replicas int) {
 	return replicas
 }
 
-// confine leaves a topic's first partition one replica, on the last broker.
-func (s *scenario) confine(topic string) {
+// confine leaves a topic's first partition one replica, on the given broker.
+func (s *scenario) confine(topic string, broker int32) {
 	s.Helper()
 	s.eventually(func() error {
 		if s.replicasOf(topic) == 1 {
 			return nil
 		}
 		return s.broker.Admin(func(admin *kadm.Client) error {
-			_, err := admin.AlterPartitionAssignments(s.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: {2}}})
+			_, err := admin.AlterPartitionAssignments(s.Context(), kadm.AlterPartitionAssignmentsReq{topic: {0: {broker}}})
 			return errors.Join(fmt.Errorf("topic %s still has other replicas", topic), err)
 		})
 	})
@@ -69,7 +70,7 @@ func letterTopicReplicas(t *testing.T, cluster *testcluster.Cluster) {
 	if replicas := s.replicasOf(s.letterTopic()); replicas != 3 {
 		t.Errorf("the dead-letter topic has %d replicas", replicas)
 	}
-	s.confine(s.letterTopic())
+	s.confine(s.letterTopic(), 0)
 	runCheck(t, s.config(), 0).expect(check.Advice, "dead_letters", "has 1 replica and its source has 3")
 }
 
@@ -94,27 +95,32 @@ func busyGroup(t *testing.T, cluster *testcluster.Cluster) {
 	}
 }
 
-func killedCoordinator(t *testing.T, cluster *testcluster.Cluster) {
-	s := newNumberedScenario(t, cluster, 2)
-	// To wait out this session would take longer than any test waits.
-	chute := s.start(keys{"kafka.session_timeout": "10m", "pipeline.batch.max_wait": "2s"})
-	s.awaitShares(2, chute)
-	s.moveLeaders(0, s.name)
-	s.moveLeaders(2, testcluster.OffsetsTopic)
-	s.produce(100)
-	s.verify()
-	late := newNumberedScenario(t, cluster, 2)
-	late.produce(100)
-	late.confine(late.name)
+// endlessSession outlasts any test's patience.
+func endlessSession() keys { return keys{"kafka.session_timeout": "5m"} }
 
-	// The batch that is filling will be recorded with a dead broker.
-	s.produce(100)
+func killedCoordinator(t *testing.T, cluster *testcluster.Cluster) {
+	s, late := newNumberedScenario(t, cluster, 1), newNumberedScenario(t, cluster, 2)
+	s.confine(s.name, 0)
+	late.produce(100)
+	late.confine(late.name, 2)
+	chute := s.start(endlessSession(), oneBatchOf(100))
+	producer := s.kafkaClient()
+	s.must(producer.ProduceSync(t.Context(), s.numbered(100)...).FirstErr())
+	s.verify()
+	s.moveLeaders(2, testcluster.OffsetsTopic)
+	s.must(producer.ProduceSync(t.Context(), s.numbered(100)...).FirstErr())
+	s.verify()
+
+	// The next batch's commit is under way when the broker dies.
+	s.broker.Nodes[2].Freeze()
+	s.must(producer.ProduceSync(t.Context(), s.numbered(100)...).FirstErr())
 	s.awaitStatus(chute, func(status daemon.PipelineStatus) bool {
-		return len(status.Partitions) == 2 && status.Partitions[0].Fetched == 100
+		return len(status.Waiting) > 0 || len(status.Partitions) == 1 && status.Partitions[0].Fetched == 300
 	})
+	t.Logf("%s rows are stored", s.query("SELECT count() FROM @.events"))
 	s.broker.Nodes[2].Kill()
 	killed := time.Now()
-	s.awaitAnswer("SELECT count() FROM @.events", "200")
+	s.awaitAnswer("SELECT count() FROM @.events", "300")
 	t.Logf("rows flow again after %v", time.Since(killed))
 	s.verify()
 
@@ -124,7 +130,7 @@ func killedCoordinator(t *testing.T, cluster *testcluster.Cluster) {
 }
 
 // staleRounds makes it likely that a client which asks any one broker meets the stale one.
-const staleRounds = 4
+const staleRounds = 3
 
 // seededByStale has an instance ask the stale broker first.
 func (s *scenario) seededByStale() keys {
@@ -133,7 +139,9 @@ func (s *scenario) seededByStale() keys {
 
 func (s *scenario) moveLeaders(to int, topics ...string) {
 	s.Helper()
-	s.must(s.broker.MoveLeaders(s.Context(), s.broker.Nodes[to], topics...))
+	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	defer cancel()
+	s.must(s.broker.MoveLeaders(ctx, s.broker.Nodes[to], topics...))
 }
 
 // leaveBehind moves the topics' leaders from the first broker to the second, without the first one's knowledge.

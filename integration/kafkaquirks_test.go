@@ -31,6 +31,7 @@ func TestKafkaQuirks(t *testing.T) {
 		"a new partition has no leader at start": leaderlessAtStart(0),
 		"an old one has no leader at start":      leaderlessAtStart(100),
 		"every request bears kafka.client_id":    ownClientID,
+		"a goodbye that is lost is said again":   lostGoodbye,
 		"a replay that keeps failing backs off":  failingReplay,
 	}.run(t)
 }
@@ -180,6 +181,24 @@ func ownClientID(t *testing.T, cluster *testcluster.Cluster) {
 			t.Errorf("%s came from %q", key.(kmsg.Key).Name(), given)
 		}
 	}
+}
+
+// lostGoodbye is the death of a coordinator: a commit goes unanswered, and the next one is not found until the member has given up.
+func lostGoodbye(t *testing.T, cluster *testcluster.Cluster) {
+	s := newNumberedScenario(t, cluster, 1)
+	proxy, proxied := s.kafkaProxy()
+	s.produce(100)
+	s.start(proxied, endlessSession())
+	s.verify()
+	proxy.Handle(kmsg.LeaveGroup, func(*kafkaproxy.Call) kmsg.Response { return nil })
+	proxy.Handle(kmsg.JoinGroup, func(call *kafkaproxy.Call) kmsg.Response {
+		proxy.Handle(kmsg.LeaveGroup, nil)
+		proxy.Handle(kmsg.OffsetCommit, nil)
+		return call.Forward()
+	})
+	proxy.Handle(kmsg.OffsetCommit, loseAnswer)
+	s.produce(100)
+	s.verify()
 }
 
 func failingReplay(t *testing.T, cluster *testcluster.Cluster) {

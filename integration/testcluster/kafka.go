@@ -82,11 +82,22 @@ func (b *Broker) startApacheKafka(ctx context.Context, o BrokerOptions) (err err
 	if err != nil {
 		return err
 	}
+	if plan.zooKeeper && o.Nodes > 1 {
+		// The first to start becomes the controller, which must stay within reach when the first node is made stale.
+		if err := plan.start(ctx, slices.Concat(servers[:1], servers[2:])); err != nil {
+			return err
+		}
+		servers = servers[1:2]
+	}
+	return plan.start(ctx, servers)
+}
+
+func (p *kafkaPlan) start(ctx context.Context, servers []*server) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, s := range servers {
 		group.Go(func() error {
-			if !plan.zooKeeper && s == servers[0] {
-				if err := plan.formatController(ctx, s); err != nil {
+			if !p.zooKeeper && s == servers[0] {
+				if err := p.formatController(ctx, s); err != nil {
 					return err
 				}
 			}

@@ -131,7 +131,7 @@ func waitsForCommits(t *testing.T, cluster *testcluster.Cluster) {
 	var looks atomic.Int64
 	proxy.Handle(kmsg.OffsetFetch, func(call *kafkaproxy.Call) kmsg.Response {
 		answer := call.Forward()
-		if groups := call.Request.(*kmsg.OffsetFetchRequest).Groups; groups[0].Group == s.oldGroup() && looks.Add(1) <= 2 {
+		if call.Request.(*kmsg.OffsetFetchRequest).Group == s.oldGroup() && looks.Add(1) <= 2 {
 			s.commitAs(s.oldGroup(), 20*looks.Load())
 		}
 		return answer

@@ -30,8 +30,8 @@ type sifter struct {
 	rehearsals map[int]deliver.Rehearsal
 	// sifted is the batch at fault; trial holds the rows that are being tried.
 	sifted, trial *batch
-	// sound marks the shards that have been seen to take some row.
-	sound map[int]bool
+	// passed holds, by shard, the last records that it was seen to take.
+	passed map[int][]*kgo.Record
 	// run is what sift was last given.
 	run   []*kgo.Record
 	found []deadletter.Letter
@@ -42,7 +42,7 @@ func (t *term) newSifter(b *batch, rejected rejections) (*sifter, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sifter{term: t, stager: stager, rejected: rejected, rehearsals: map[int]deliver.Rehearsal{}, sifted: b, trial: &batch{Batch: b.Batch}, sound: map[int]bool{}}
+	s := &sifter{term: t, stager: stager, rejected: rejected, rehearsals: map[int]deliver.Rehearsal{}, sifted: b, trial: &batch{Batch: b.Batch}, passed: map[int][]*kgo.Record{}}
 	for shard, rejection := range rejected {
 		s.rehearsals[shard] = t.Shards[shard].Rehearse(rejection.Replica)
 	}
@@ -73,19 +73,32 @@ func (s *sifter) halve(records []*kgo.Record) error {
 		}
 		return s.halve(records[len(records)/2:])
 	}
+	if !objection.Constraint {
+		if guilty, err := s.confirm(shard, records); err != nil {
+			return fmt.Errorf("%s: %w", objection.Cause, err)
+		} else if !guilty {
+			return nil
+		}
+	}
 	letter := deadletter.Letter{Origin: records[0], Refusal: &decode.Refusal{Cause: objection.Cause, Value: objection.Detail}}
 	for shard := range s.trial.Shards {
 		if rejection := s.rejected[shard]; s.trial.block(shard).Rows() > 0 && (rejection == nil || rejection.MaybeStored) {
 			letter.PossiblyStored = true
 		}
 	}
-	if !objection.Constraint && !s.sound[shard] {
-		if err := s.findControl(shard); err != nil {
-			return fmt.Errorf("%s: %w", objection.Cause, err)
-		}
-	}
 	s.found = append(s.found, letter)
 	return nil
+}
+
+// confirm reports whether a record that has failed does so again after another row has passed.
+// A fault of the table's may begin or end at any time, but cannot explain all three answers.
+func (s *sifter) confirm(shard int, record []*kgo.Record) (bool, error) {
+	if err := s.findControl(shard); err != nil {
+		return false, err
+	}
+	s.stage(record)
+	objection, err := s.tryRows(shard, s.trial.block(shard))
+	return objection != nil, err
 }
 
 func (s *sifter) stage(records []*kgo.Record) {
@@ -100,6 +113,9 @@ func (s *sifter) try(records []*kgo.Record) (int, *deliver.Objection, error) {
 		if objection, err := s.tryRows(shard, s.trial.block(shard)); objection != nil || err != nil {
 			return shard, objection, err
 		}
+		if s.trial.block(shard).Rows() > 0 {
+			s.passed[shard] = records
+		}
 	}
 	return 0, nil, nil
 }
@@ -112,23 +128,24 @@ func (s *sifter) tryRows(shard int, rows *column.Block) (*deliver.Objection, err
 	if err != nil {
 		return nil, err
 	}
-	objection, err := s.rehearsals[shard].Try(s.working, statement)
-	s.sound[shard] = s.sound[shard] || objection == nil && err == nil
-	return objection, err
+	return s.rehearsals[shard].Try(s.working, statement)
 }
 
-// findControl looks for a row that a shard takes: an error is a row's only if the INSERT can
-// succeed without it. It tries a blank row, then records of the batch, and then the newest and
-// the preceding ones of the logs, so that a batch of nothing but bad records does not wait for ever.
+// findControl looks for a row that a shard takes now: an error is a row's only if the INSERT can
+// succeed without it. It tries what has passed before, a blank row, records of the batch, and then the newest
+// and the preceding ones of the logs, so that a batch of nothing but bad records does not wait for ever.
 func (s *sifter) findControl(shard int) error {
+	if found, err := s.tryEach(shard, s.passed[shard]); found || err != nil {
+		return err
+	}
 	blank, err := s.Plan.Blank()
-	if err == nil {
-		err = s.tryControl(shard, blank)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.tryEach(shard, s.run)
+	if found, err := s.tryControl(shard, blank); found || err != nil {
+		return err
 	}
-	if err != nil || s.sound[shard] {
+	if found, err := s.tryEach(shard, s.run); found || err != nil {
 		return err
 	}
 	partitions := kafka.Sorted(s.sifted.ranges)
@@ -140,7 +157,7 @@ func (s *sifter) findControl(shard int) error {
 		offsets, log := s.sifted.ranges[p], bounds[p]
 		for _, end := range []int64{log.Stable, offsets.Start} {
 			if from := max(end-controlRecords, log.Start); from < end {
-				if err := s.tryFrom(shard, p, from); err != nil || s.sound[shard] {
+				if found, err := s.tryFrom(shard, p, from); found || err != nil {
 					return err
 				}
 			}
@@ -149,35 +166,39 @@ func (s *sifter) findControl(shard int) error {
 	return errEveryRowFails
 }
 
-func (s *sifter) tryFrom(shard int, p kafka.Partition, offset int64) error {
+func (s *sifter) tryFrom(shard int, p kafka.Partition, offset int64) (bool, error) {
 	records, _, err := s.pipeline.options.Broker.Fetch(s.working, p, s.sifted.ranges[p].topicID, offset, s.Limits.FetchBytes)
 	if err != nil {
-		return err
+		return false, err
 	}
 	records = records[:min(len(records), controlRecords)]
 	if err := s.prepare(s.working, s.pipeline.termWaiter, records); err != nil {
-		return err
+		return false, err
 	}
 	return s.tryEach(shard, records)
 }
 
 // tryEach tries records one by one, spread over all of them, whichever shard their rows belong to.
-func (s *sifter) tryEach(shard int, records []*kgo.Record) error {
-	for i := 0; i < len(records) && !s.sound[shard]; i += (len(records)-1)/controlRecords + 1 {
+func (s *sifter) tryEach(shard int, records []*kgo.Record) (bool, error) {
+	for i := 0; i < len(records); i += (len(records)-1)/controlRecords + 1 {
 		s.stage(records[i : i+1])
 		for _, rows := range s.trial.blocks.Blocks {
-			if err := s.tryControl(shard, rows); err != nil {
-				return err
+			if found, err := s.tryControl(shard, rows); err != nil {
+				return false, err
+			} else if found {
+				s.passed[shard] = records[i : i+1]
+				return true, nil
 			}
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // tryControl takes any error of the server's for "no": these rows need not be the batch's.
-func (s *sifter) tryControl(shard int, rows *column.Block) error {
-	if _, err := s.tryRows(shard, rows); chconn.Code(err) == 0 {
-		return err
+func (s *sifter) tryControl(shard int, rows *column.Block) (bool, error) {
+	objection, err := s.tryRows(shard, rows)
+	if chconn.Code(err) != 0 {
+		return false, nil
 	}
-	return nil
+	return rows.Rows() > 0 && objection == nil && err == nil, err
 }

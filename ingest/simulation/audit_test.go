@@ -23,6 +23,8 @@ const (
 	lost        verdict = "lost"
 	doubled     verdict = "doubled"
 	misplaced   verdict = "misplaced"
+	altered     verdict = "altered"
+	blamed      verdict = "blamed"
 	garbled     verdict = "garbled"
 	premature   verdict = "committed too early"
 	rewound     verdict = "rewound"
@@ -123,33 +125,49 @@ func (b *broker) noteIntent(stored intent.Batch) {
 	}
 }
 
+func (r *record) isBad() bool { return r.kind == malformed || r.kind == rejected }
+
 // isSafe reports whether the record's offset may be committed.
 func (r *record) isSafe() bool {
-	if r.kind != row {
-		return r.kind != malformed || r.deadLettered
+	if r.kind != row || r.deadLettered {
+		return !r.isBad() || r.deadLettered
 	}
 	return len(r.parts) > 0 && !slices.ContainsFunc(r.parts[0].table.shard.tables, func(t *table) bool {
 		return !slices.ContainsFunc(r.parts, func(p *part) bool { return p.table == t && p.durable && p.holders != 0 })
 	})
 }
 
-func (w *world) auditLetter(letter *kgo.Record, origin *record) {
-	if origin.kind != malformed || letter.Topic != deadLetterTopic || !bytes.Equal(letter.Value, origin.value) {
+func (w *world) auditLetter(letter *kgo.Record, possiblyStored bool, origin *record) {
+	switch {
+	case letter.Topic != deadLetterTopic || !bytes.Equal(letter.Value, origin.value):
 		w.report(garbled, "%s was dead-lettered as %q", origin, letter.Value)
+	case origin.kind == rejected:
+		w.note(rejectedLetter, origin.String())
+	case origin.amount > mostNarrow && w.agreed.narrowed:
+		w.note(tooWideLetter, origin.String())
+	case origin.kind != malformed:
+		w.report(blamed, "%s is a good record, and was dead-lettered", origin)
 	}
-	origin.deadLettered = true
+	origin.deadLettered, origin.deniedStored = true, origin.deniedStored || !possiblyStored
 }
 
 // auditRows returns the records that a block's rows came from.
-func (w *world) auditRows(ids []uint64, origins []string) (rows []*record) {
-	for i, id := range ids {
-		if id >= uint64(len(w.broker.records)) || w.broker.records[id].kind != row || w.broker.records[id].String() != origins[i] {
-			w.report(garbled, "no record gives the row (%d, %q)", id, origins[i])
+func (w *world) auditRows(sent *rows) (records []*record) {
+	for _, got := range sent.values {
+		if got.id >= uint64(len(w.broker.records)) || w.broker.records[got.id].kind != row || w.broker.records[got.id].String() != got.origin {
+			w.report(garbled, "no record gives the row %+v", got)
 			continue
 		}
-		rows = append(rows, w.broker.records[id])
+		r := w.broker.records[got.id]
+		if got.amount != r.amount || got.extra != r.extra {
+			w.report(altered, "%s gave the row %+v", r.value, got)
+		}
+		if got.extra != 0 {
+			w.events[extraSent]++
+		}
+		records = append(records, r)
 	}
-	return rows
+	return records
 }
 
 // auditPlacement routes the rows as a Distributed table would, under their batch's weights.
@@ -212,6 +230,7 @@ func (w *world) auditDrain() {
 }
 
 // auditTables expects every committed row once on each replica of one shard, and nowhere else.
+// Only a letter that says so may be of a row that is stored too.
 func (w *world) auditTables() {
 	for _, r := range w.broker.records {
 		held := slices.DeleteFunc(slices.Clone(r.parts), func(p *part) bool { return p.holders == 0 })
@@ -223,10 +242,12 @@ func (w *world) auditTables() {
 			holders |= p.holders
 		}
 		switch {
-		case !w.broker.isCommitted(r):
+		case r.deniedStored && len(held) > 0:
+			w.report(doubled, "%s is stored under %s, which its dead letter rules out", r, held[0].token)
+		case r.deadLettered, !w.broker.isCommitted(r):
 		case r.kind == row && (len(held) == 0 || holders != 1<<held[0].table.shard.replicas-1):
 			w.report(lost, "%s is on the replicas %03b of its shard", r, holders)
-		case r.kind == malformed && !r.deadLettered:
+		case r.isBad():
 			w.report(lost, "%s has no dead letter", r)
 		}
 	}

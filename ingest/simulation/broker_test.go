@@ -1,12 +1,16 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
@@ -24,6 +28,8 @@ type recordKind int
 const (
 	row recordKind = iota
 	malformed
+	// rejected decodes, and breaks the table's rule.
+	rejected
 	tombstone
 	marker
 	// absent is an offset that a reader never sees: aborted, or compacted away.
@@ -39,9 +45,12 @@ type record struct {
 	value     []byte
 	// id is the record's place in broker.records, and the value of its row's id column.
 	id uint64
+	// extra is 0 in a record from before that column.
+	amount, extra uint64
 
-	parts        []*part
-	deadLettered bool
+	parts []*part
+	// deniedStored says that a dead letter lacks the mark "possibly stored".
+	deadLettered, deniedStored bool
 }
 
 func (r *record) String() string { return fmt.Sprintf("%s:%d", r.partition, r.offset) }
@@ -52,14 +61,23 @@ type broker struct {
 	logs       map[kafka.Partition][]*record
 	records    []*record
 	appended   signal
+	// deposed counts the leaders that went stale, and stale holds the last one.
+	deposed map[kafka.Partition]int32
+	stale   map[kafka.Partition]*staleLeader
 
 	group   *group
 	offsets map[kafka.Partition]kafka.Committed
 	batches map[string]*batch
+	// Commits are replicated, and so become visible, in the order in which they were accepted.
+	accepted, replicated int
+	stabilised           signal
 }
 
 func newBroker(w *world) *broker {
-	b := &broker{world: w, logs: map[kafka.Partition][]*record{}, offsets: map[kafka.Partition]kafka.Committed{}, batches: map[string]*batch{}}
+	b := &broker{
+		world: w, logs: map[kafka.Partition][]*record{}, offsets: map[kafka.Partition]kafka.Committed{}, batches: map[string]*batch{},
+		deposed: map[kafka.Partition]int32{}, stale: map[kafka.Partition]*staleLeader{},
+	}
 	for topic := range w.topics {
 		for number := range int32(w.partitions) {
 			b.partitions = append(b.partitions, kafka.Partition{Topic: fmt.Sprint("t", topic), Number: number})
@@ -85,6 +103,8 @@ func (b *broker) produce(dice *rand.Rand) {
 		switch odds := dice.Float64(); {
 		case odds < b.world.malformed:
 			b.append(p, malformed, dice)
+		case dice.Float64() < b.world.rejected:
+			b.append(p, rejected, dice)
 		case odds < 0.9:
 			b.append(p, row, dice)
 		case odds < 0.95:
@@ -99,10 +119,21 @@ func (b *broker) produce(dice *rand.Rand) {
 
 func (b *broker) append(p kafka.Partition, kind recordKind, dice *rand.Rand) {
 	offset := int64(len(b.logs[p]))
-	r := &record{kind: kind, partition: p, offset: offset, epoch: int32(offset / 40), id: uint64(len(b.records))}
+	r := &record{kind: kind, partition: p, offset: offset, epoch: b.epoch(p), id: uint64(len(b.records))}
 	switch kind {
-	case row:
-		r.value = fmt.Appendf(nil, `{"id":%d,"origin":"%s"}`, r.id, r)
+	case row, rejected:
+		switch r.amount = 2 + dice.Uint64N(mostNarrow-1); {
+		case kind == rejected:
+			r.amount = b.world.rule.amount
+		case b.world.stormy && dice.IntN(8) == 0:
+			r.amount += mostNarrow
+		}
+		r.value = fmt.Appendf(nil, `{"id":%d,"origin":"%s","amount":%d`, r.id, r, r.amount)
+		if b.world.newest.added {
+			r.extra = 1 + dice.Uint64N(1000)
+			r.value = fmt.Appendf(r.value, `,"extra":%d`, r.extra)
+		}
+		r.value = append(r.value, '}')
 	case malformed:
 		r.value = fmt.Appendf(nil, oneOf(dice, `{"id":%d,"origin":`, `{"origin":"x","id":-1%d}`, `%d]`), r.id)
 	case marker:
@@ -112,9 +143,9 @@ func (b *broker) append(p kafka.Partition, kind recordKind, dice *rand.Rand) {
 	b.logs[p], b.records = append(b.logs[p], r), append(b.records, r)
 }
 
-// read returns some records from offset on, cut at a seeded place, and the position after them.
-func (b *broker) read(p kafka.Partition, offset int64, dice *rand.Rand) ([]*kgo.Record, int64) {
-	rest := b.logs[p][offset:]
+// read returns some records from offset to end, cut at a seeded place, and the position after them.
+func (b *broker) read(p kafka.Partition, offset, end int64, dice *rand.Rand) ([]*kgo.Record, int64) {
+	rest := b.logs[p][offset:max(offset, end)]
 	if len(rest) > 1 && dice.IntN(3) == 0 {
 		rest = rest[:1+dice.IntN(len(rest))]
 	}
@@ -143,6 +174,7 @@ func (b *broker) commit(by *process, as kafka.Generation, offsets map[kafka.Part
 	if w.strikes(commitRefused, dice, by.name) {
 		return errRefused
 	}
+	b.replicate(by, dice)
 	partial := w.strikes(commitPartial, dice, by.name)
 	var err error
 	for _, p := range kafka.Sorted(offsets) {
@@ -163,6 +195,33 @@ func (b *broker) commit(by *process, as kafka.Generation, offsets map[kafka.Part
 		by.imperil(dice, 30)
 	}
 	return err
+}
+
+// replicate returns when it is a commit's turn to be stored. The group may have moved on by then.
+func (b *broker) replicate(by *process, dice *rand.Rand) {
+	w, turn := b.world, b.accepted
+	b.accepted++
+	if w.strikes(commitSlow, dice, by.name) {
+		w.sleep(w.lasting(between(dice, 0, oneOf(dice, time.Second, 2*requestTimeout))))
+	}
+	if b.replicated < turn {
+		w.await(context.Background(), &b.stabilised, func() bool { return b.replicated == turn })
+		w.sleep(between(dice, 0, time.Millisecond))
+	}
+	b.replicated++
+	b.stabilised.raise()
+}
+
+// stableOffsets waits, as the client does, for the commits that have been accepted so far.
+func (b *broker) stableOffsets(by *process) (map[kafka.Partition]kafka.Committed, error) {
+	if w, awaited := b.world, b.accepted; b.replicated < awaited {
+		w.note(offsetsAwaited, by.name)
+		if !w.awaitFor(requestTimeout, &b.stabilised, func() bool { return b.replicated >= awaited }) {
+			w.note(offsetsUnstable, by.name)
+			return nil, kerr.UnstableOffsetCommit
+		}
+	}
+	return maps.Clone(b.offsets), nil
 }
 
 // unfinished describes the partitions whose offset is not at the end.

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest"
@@ -16,7 +18,8 @@ import (
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
 
-const commitTimeout = 10 * time.Second
+// These are as package kafka sets them.
+const requestTimeout, fetchWait = 10 * time.Second, 500 * time.Millisecond
 
 // client is a process's ingest.Broker.
 type client struct {
@@ -43,7 +46,7 @@ func (c client) Members(ctx context.Context) ([]kafka.Member, error) {
 
 func (c client) Offsets(ctx context.Context) (map[kafka.Partition]kafka.Committed, error) {
 	return request[map[kafka.Partition]kafka.Committed]{what: "offsets", hazard: 4, serve: func() (map[kafka.Partition]kafka.Committed, error) {
-		return maps.Clone(c.broker.offsets), nil
+		return c.broker.stableOffsets(c.process)
 	}}.send(ctx, c.process)
 }
 
@@ -51,11 +54,11 @@ func (c client) Commit(as kafka.Generation, offsets map[kafka.Partition]kafka.Co
 	w := c.world
 	// A refusal is an answer, unlike an error of the request.
 	commit := request[error]{what: "commit", hazard: 8, serve: func() (error, error) { return c.broker.commit(c.process, as, offsets), nil }}
-	patience := commitTimeout
+	patience := requestTimeout
 	w.mu.Lock()
 	_ = c.proceed(context.Background(), c.name+" commits") // the clock starts on waking
 	if dice := w.dice(c.name + " commits"); w.strikes(commitLate, dice, c.name) {
-		patience = oneOf(dice, between(dice, time.Millisecond, time.Second), commitTimeout)
+		patience = oneOf(dice, between(dice, time.Millisecond, time.Second), requestTimeout)
 		commit.delay = w.lasting(patience + between(dice, 0, 15*time.Second))
 	}
 	w.mu.Unlock()
@@ -84,6 +87,11 @@ func (c client) Bounds(ctx context.Context, partitions []kafka.Partition) (map[k
 		bounds := map[kafka.Partition]kafka.Bounds{}
 		for _, p := range partitions {
 			end := int64(len(c.broker.logs[p]))
+			if stale := c.misledBy(p); stale != nil {
+				if end = stale.watermark; end < c.broker.offsets[p].Offset {
+					c.world.note(staleEnd, p.String())
+				}
+			}
 			bounds[p] = kafka.Bounds{Stable: end, End: end}
 		}
 		return bounds
@@ -91,17 +99,23 @@ func (c client) Bounds(ctx context.Context, partitions []kafka.Partition) (map[k
 }
 
 func (c client) Surviving(ctx context.Context, positions map[kafka.Partition]kafka.Position) (map[kafka.Partition]int64, error) {
-	return ask(ctx, c.process, "surviving", func() map[kafka.Partition]int64 {
+	return request[map[kafka.Partition]int64]{what: "surviving", hazard: 1, serve: func() (_ map[kafka.Partition]int64, err error) {
 		surviving := map[kafka.Partition]int64{}
-		for p, position := range positions {
+		for _, p := range kafka.Sorted(positions) {
+			position := positions[p]
+			if stale := c.misledBy(p); stale != nil && stale.epoch < position.LeaderEpoch {
+				c.world.note(staleEpoch, p.String())
+				err = cmp.Or(err, fmt.Errorf("%s: %w", p, kerr.UnknownLeaderEpoch))
+				continue
+			}
 			surviving[p] = position.Offset
 			// Asked about an epoch before the record's, a broker answers with that epoch's end.
 			for position.LeaderEpoch >= 0 && surviving[p] > 0 && c.broker.logs[p][surviving[p]-1].epoch > position.LeaderEpoch {
 				surviving[p]--
 			}
 		}
-		return surviving
-	})
+		return surviving, err
+	}}.send(ctx, c.process)
 }
 
 func (c client) Fetch(ctx context.Context, p kafka.Partition, id [16]byte, offset int64, _ int) ([]*kgo.Record, int64, error) {
@@ -113,7 +127,14 @@ func (c client) Fetch(ctx context.Context, p kafka.Partition, id [16]byte, offse
 		next    int64
 	}
 	f, err := ask(ctx, c.process, "fetch "+p.String(), func() fetched {
-		records, next := c.broker.read(p, offset, c.world.dice(c.name+" fetches"))
+		end := int64(len(c.broker.logs[p]))
+		if stale := c.misledBy(p); stale != nil {
+			if end = stale.watermark; end <= offset {
+				c.world.note(staleFetch, p.String())
+				c.world.sleep(fetchWait)
+			}
+		}
+		records, next := c.broker.read(p, offset, end, c.world.dice(c.name+" fetches"))
 		return fetched{slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next}
 	})
 	return f.records, f.next, err
@@ -133,7 +154,7 @@ func (c client) Produce(ctx context.Context, letters []*kgo.Record) error {
 			}
 			number, _ := strconv.ParseInt(headers[deadletter.HeaderPartition], 10, 32)
 			offset, _ := strconv.Atoi(headers[deadletter.HeaderOffset])
-			c.world.auditLetter(letter, c.broker.logs[kafka.Partition{Topic: headers[deadletter.HeaderTopic], Number: int32(number)}][offset])
+			c.world.auditLetter(letter, headers[deadletter.HeaderPossiblyStored] == "true", c.broker.logs[kafka.Partition{Topic: headers[deadletter.HeaderTopic], Number: int32(number)}][offset])
 		}
 		return none{}
 	})
@@ -159,7 +180,7 @@ func (r *reader) Poll(ctx context.Context) (polled kafka.Polled, err error) {
 	for len(polled.Runs) == 0 && err == nil {
 		w.mu.Lock()
 		w.await(ctx, &r.broker.appended, func() bool {
-			return slices.ContainsFunc(r.partitions, func(p kafka.Partition) bool { return r.positions[p].Offset < int64(len(r.broker.logs[p])) })
+			return slices.ContainsFunc(r.partitions, func(p kafka.Partition) bool { return r.positions[p].Offset < r.end(p) })
 		})
 		w.mu.Unlock()
 		polled.Runs, err = ask(ctx, r.process, "poll", r.advance)
@@ -177,7 +198,7 @@ func (r *reader) advance() (runs []kafka.Run) {
 	dice := r.world.dice(r.name + " polls")
 	for _, i := range dice.Perm(len(r.partitions)) {
 		p := r.partitions[i]
-		read, next := r.broker.read(p, r.positions[p].Offset, dice)
+		read, next := r.broker.read(p, r.positions[p].Offset, r.end(p), dice)
 		if r.positions[p] = (kafka.Position{Offset: next}); len(read) > 0 {
 			runs = append(runs, run(read))
 		}

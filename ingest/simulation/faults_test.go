@@ -14,10 +14,12 @@ const (
 	requestLost event = "a request lost"
 	answerLost  event = "an answer lost"
 
-	commitRefused event = "a commit refused"
-	commitPartial event = "a commit stored in part"
-	commitLate    event = "a commit delivered after its sender gave up"
-	rebalance     event = "a rebalance that moves partitions"
+	commitRefused  event = "a commit refused"
+	commitPartial  event = "a commit stored in part"
+	commitLate     event = "a commit delivered after its sender gave up"
+	commitSlow     event = "a commit slow to be replicated"
+	leadersDeposed event = "leaders move without their knowledge"
+	rebalance      event = "a rebalance that moves partitions"
 
 	crashInCall  event = "a crash during a call"
 	freezeInCall event = "a freeze during a call"
@@ -27,6 +29,8 @@ const (
 	join         event = "a new instance"
 	redirect     event = "new weights, roles or shards"
 
+	alter          event = "an ALTER, shard by shard"
+	everyRowFails  event = "a shard fails every row for a while"
 	tooManyParts   event = "too many parts"
 	shardStalls    event = "a shard takes no insert for a minute"
 	writerDies     event = "a writer dies with a new part"
@@ -47,12 +51,32 @@ const (
 	partLost        event = "a part lost"
 	oneCopy         event = "a part left with one copy"
 	receiveTimedOut event = "data after receive_timeout"
+	silentDuplicate event = "a duplicate that the server does not report"
+
+	offsetsAwaited  event = "a fetch of offsets waited for a commit"
+	offsetsUnstable event = "a fetch of offsets failed with UNSTABLE_OFFSET_COMMIT"
+	staleEnd        event = "a stale leader's end lay below the committed offset"
+	staleEpoch      event = "a leader older than the position could not tell of a cut"
+	staleFetch      event = "a stale leader lacked records of a replay"
+
+	rejectedLetter     event = "a dead letter for a rejected row"
+	goodRowFailed      event = "a good row failed by itself in a rehearsal"
+	storedThenRejected event = "a stored block was rejected when sent again"
+	additionAwaited    event = "a batch waited for an added column to reach all shards"
+	extraSent          event = "a value for an added column"
+	columnRetyped      event = "a block met a narrowed column"
+	tooWideLetter      event = "a dead letter for a value that no longer fits"
+	columnGone         event = "a block met a renamed column"
+	mappingAwaited     event = "a pipeline waited for a renamed column's mapping"
 )
 
 func consequences() []event {
 	return []event{
 		replicaDropped, newKey, sessionExpired, staticReturn, commitFenced, largeIntent,
-		duplicate, hollowDuplicate, quorumFailed, partLost, oneCopy, receiveTimedOut,
+		duplicate, hollowDuplicate, quorumFailed, partLost, oneCopy, receiveTimedOut, silentDuplicate,
+		offsetsAwaited, offsetsUnstable, staleEnd, staleEpoch, staleFetch,
+		rejectedLetter, goodRowFailed, storedThenRejected,
+		additionAwaited, extraSent, columnRetyped, tooWideLetter, columnGone, mappingAwaited,
 	}
 }
 
@@ -80,6 +104,7 @@ func faults() []fault {
 		{event: commitRefused, rate: 0.05},
 		{event: commitPartial, rate: 0.25},
 		{event: commitLate, rate: 0.08},
+		{event: commitSlow, rate: 0.05},
 		{event: crashInCall, rate: 0.004, perCall: true},
 		{event: freezeInCall, rate: 0.004, perCall: true},
 		{event: tooManyParts, rate: 0.1, perCall: true},
@@ -94,6 +119,9 @@ func faults() []fault {
 		{event: shardStalls, rate: 0.015, inject: func(w *world, dice *rand.Rand) {
 			oneOf(dice, w.shards...).stalledUntil = time.Now().Add(w.lasting(between(dice, tokenGrace, 3*tokenGrace)))
 		}},
+		{event: leadersDeposed, rate: 0.05, inject: func(w *world, dice *rand.Rand) { w.broker.deposeLeaders(dice) }},
+		{event: alter, rate: 0.04, inject: (*world).alter},
+		{event: everyRowFails, rate: 0.03, inject: (*world).failEveryRow},
 		{event: replicaDies, rate: 0.04, inject: onNode((*node).kill)},
 		{event: replicaFreezes, rate: 0.03, inject: onNode((*node).freeze)},
 		{event: keeperLost, rate: 0.03, inject: onNode((*node).loseKeeper)},

@@ -8,9 +8,6 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/ingest/plan"
-	"github.com/chute-ingest/chute/internal/chconn"
-	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -19,7 +16,6 @@ type layout struct {
 	weights []uint32
 	// writers has a bit for each replica with the write role.
 	writers uint
-	plan    *plan.Plan
 }
 
 func datacenter(i int) string { return fmt.Sprint("dc", i) }
@@ -31,23 +27,11 @@ func (w *world) newLayout(dice *rand.Rand) {
 		l.weights = append(l.weights, oneOf[uint32](dice, 0, 1, 1, 1, 2, 5))
 	}
 	l.weights[dice.IntN(len(l.weights))]++
-
-	target := &schema.Target{
-		Table: chconn.Table{Database: "db", Name: "events"}, Local: chconn.Table{Database: "db", Name: "events_local"}, Zone: time.UTC,
-		Columns: []schema.Column{{Name: "id", Type: "UInt64", KeyType: "UInt64"}, {Name: "origin", Type: "String", KeyType: "String"}},
-	}
-	if len(w.shards) > 1 {
-		target.Key = w.key
-	}
-	var err error
-	if l.plan, err = plan.Compile(target, plan.Mapping{}); err != nil {
-		panic(err)
-	}
 	w.layouts = append(w.layouts, l)
 	w.history.add("the weights are %v, and the write replicas %03b", l.weights, l.writers)
 }
 
-// redirect changes the cluster. The instances learn of it one by one.
+// redirect changes the cluster.
 func (w *world) redirect(dice *rand.Rand) {
 	switch {
 	case w.rekeys && w.key == hashKey:
@@ -57,6 +41,11 @@ func (w *world) redirect(dice *rand.Rand) {
 		w.addShard(w.shardKinds[0])
 	}
 	w.newLayout(dice)
+	w.announce(dice)
+}
+
+// announce lets the instances learn of a change one by one.
+func (w *world) announce(dice *rand.Rand) {
 	for _, p := range w.slots {
 		w.after(w.lasting(between(dice, 0, 8*time.Second)), func() {
 			w.history.add("%s is redirected", p.name)
@@ -70,7 +59,7 @@ func (p *process) destination() *ingest.Destination {
 	w := p.world
 	l := w.layouts[len(w.layouts)-1]
 	d := &ingest.Destination{
-		Plan: l.plan, Witnesses: []string{"the table"},
+		Plan: w.compile(), CheckColumns: p.columnCheck(w.agreed), Witnesses: []string{"the table"},
 		HasRows: slices.ContainsFunc(w.broker.records, func(r *record) bool { return len(r.parts) > 0 }),
 		Limits:  ingest.Limits{MaxWait: w.maxWait, MaxRows: w.maxRows, MaxBytes: 8 << 20, FetchBytes: 1 << 20},
 	}
@@ -84,7 +73,7 @@ func (p *process) destination() *ingest.Destination {
 			described.Replicas = append(described.Replicas, topology.Replica{Address: n.address, Datacenter: datacenter((i + j) % w.datacenters), Role: role})
 		}
 		d.Shards = append(d.Shards, deliver.Options{
-			Shard: described, Datacenter: p.datacenter, Dial: s.dialer(p),
+			Shard: described, Datacenter: p.datacenter, Dial: s.dialer(p), Rehearse: s.rehearser(p),
 			Replicated: s.replicated, Copies: s.replicas, MinCopies: w.minCopies, Window: time.Hour,
 		})
 	}

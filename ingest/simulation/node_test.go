@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -116,11 +115,19 @@ type connection struct {
 	boot    int
 }
 
+func (s *shard) nodeOf(replica topology.Replica) *node {
+	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.address == replica.Address })]
+}
+
+func (n *node) connect(p *process) *connection {
+	return &connection{node: n, process: p, boot: n.boots}
+}
+
 func (s *shard) dialer(p *process) deliver.Dialer {
 	return func(ctx context.Context, replica topology.Replica) (deliver.Node, error) {
-		n := s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.address == replica.Address })]
+		n := s.nodeOf(replica)
 		return request[deliver.Node]{what: "dial " + n.address, serve: func() (deliver.Node, error) {
-			c := &connection{node: n, process: p, boot: n.boots}
+			c := n.connect(p)
 			return c, c.reach()
 		}}.send(ctx, p)
 	}
@@ -213,9 +220,12 @@ func (c *connection) Sync(ctx context.Context) error {
 
 func (c *connection) Insert(ctx context.Context, attempt deliver.Attempt) (bool, error) {
 	defer c.occupy()()
-	w := c.table.world
+	w, sent := c.table.world, readRows(attempt.Block.Columns)
 	headerSent, err := request[time.Time]{what: "insert " + c.address, hazard: 2, serve: func() (time.Time, error) {
 		err := c.writable()
+		if err == nil {
+			err = w.admit(c.table.shard, sent)
+		}
 		if err == nil && (time.Now().Before(c.table.shard.stalledUntil) || w.strikes(tooManyParts, w.dice(c.address), c.address)) {
 			err = serverError(proto.ErrTooManyParts)
 		}
@@ -227,8 +237,6 @@ func (c *connection) Insert(ctx context.Context, attempt deliver.Attempt) (bool,
 	if err := attempt.BeforeData(); err != nil {
 		return false, err
 	}
-	// The block's memory is the sender's again once this call has returned.
-	ids, origins := readBlock(attempt.Block.Columns)
 	block := &part{batch: attempt.Block.Batch, token: attempt.Token}
 	if block.quorum, err = strconv.Atoi(attempt.Quorum); err != nil {
 		block.quorum = len(c.table.nodes)/2 + 1
@@ -238,12 +246,11 @@ func (c *connection) Insert(ctx context.Context, attempt deliver.Attempt) (bool,
 			w.note(receiveTimedOut, c.address)
 			return false, errCut
 		}
-		block.rows = w.auditRows(ids, origins)
-		return c.receive(block)
+		return c.receive(block, sent)
 	}}.send(ctx, c.process)
 }
 
-func (c *connection) receive(block *part) (bool, error) {
+func (c *connection) receive(block *part, sent *rows) (bool, error) {
 	t, w, arrived := c.table, c.table.world, time.Now()
 	t.busy++
 	defer func() { t.busy-- }()
@@ -254,6 +261,13 @@ func (c *connection) receive(block *part) (bool, error) {
 	if err := c.writable(); err != nil {
 		return false, err
 	}
+	if rejection := w.reject(t.shard, sent); rejection != nil {
+		if t.tokens[block.token] != nil {
+			w.note(storedThenRejected, c.address)
+		}
+		return false, rejection
+	}
+	block.rows = w.auditRows(sent)
 	quorum, session := block.quorum, c.sessions
 	if bits.OnesCount(t.activeBits()) < quorum {
 		return false, serverError(proto.ErrTooLessLiveReplicas)
@@ -261,6 +275,10 @@ func (c *connection) receive(block *part) (bool, error) {
 	stored, isDuplicate := t.store(c.node, block, arrived)
 	if !isDuplicate && len(t.nodes) > 1 && w.strikes(writerDies, dice, c.address) {
 		w.after(between(dice, 0, oneOf(dice, time.Millisecond, w.lag)), func() { c.kill(dice) })
+	}
+	if isDuplicate && w.silentDuplicates && stored.holders&c.bit == 0 {
+		w.note(silentDuplicate, c.address)
+		isDuplicate = false
 	}
 	if quorum == 0 {
 		return isDuplicate, nil
@@ -274,21 +292,4 @@ func (c *connection) receive(block *part) (bool, error) {
 		return false, serverError(proto.ErrUnknownStatusOfInsert)
 	}
 	return isDuplicate, nil
-}
-
-// readBlock decodes the rows from the Native form of a UInt64 and a String column.
-func readBlock(input proto.Input) (ids []uint64, origins []string) {
-	var wire proto.Buffer
-	for _, column := range input {
-		column.Data.EncodeColumn(&wire)
-	}
-	rest := wire.Buf
-	for range input[0].Data.Rows() {
-		ids, rest = append(ids, binary.LittleEndian.Uint64(rest)), rest[8:]
-	}
-	for len(rest) > 0 {
-		length, n := binary.Uvarint(rest)
-		origins, rest = append(origins, string(rest[n:][:length])), rest[n:][length:]
-	}
-	return ids, origins
 }

@@ -1,11 +1,13 @@
 //go:build !race
 
-// The binaries that this test builds have no race detector, so it would add nothing under one.
+// The binary that this test builds has no race detector, so it would add nothing under one.
 
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,61 +16,104 @@ import (
 	"testing"
 )
 
-// edit replaces text that occurs once in a file under ingest.
+// takenOutVariable names the safeguard that a run goes without. One build thus serves them all.
+const takenOutVariable = "CHUTE_TAKEN_OUT"
+
+type safeguard struct {
+	name string
+	// harm is the verdicts of which one must follow; by default lost or doubled.
+	harm  verdict
+	edits []edit
+}
+
+// edit replaces text that occurs once in a file under ingest. In the replacement,
+// OUT is true when the safeguard is taken out, and OLD stands for the old text.
 type edit struct{ file, old, replacement string }
 
-func TestEverySafeguardIsNeeded(t *testing.T) {
-	for _, safeguard := range []struct {
-		name  string
-		edits []edit
-	}{
+func safeguards() []safeguard {
+	return []safeguard{
 		{name: "intent before write", edits: []edit{
-			{"ledger.go", `if open != nil && open.token != "" {`, `if false {`},
-			{"send.go", `return errSuperseded`, `continue`}, // or the check would stop every insert
+			{"ledger.go", `if open != nil && open.token != ""`, `OLD && !OUT`},
+			{"send.go", `return errSuperseded`, `if OUT { continue }; OLD`}, // or the check would stop every insert
 		}},
-		{name: "same token", edits: []edit{{"recover.go", `token: stored.ID.String()`, `token: intent.NewID().String()`}}},
-		{name: "done", edits: []edit{{"recover.go", `case done[b.ID]:`, `case done[b.ID] && false:`}}},
-		{name: "check before data", edits: []edit{{"send.go", `return fence.check(ctx, i)`, `_ = fence; return nil`}}},
-		{name: "lease", edits: []edit{{"membership.go", "m.endLease(errReassigned)\n\t\tfor _, partition := range partitions", "for _, partition := range partitions"}}},
-		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `(again || duplicate)`, `(again || duplicate) && false`}}},
+		{name: "same token", edits: []edit{{"recover.go", `stored.ID.String()`, `func() string { if OUT { return intent.NewID().String() }; return OLD }()`}}},
+		{name: "done", edits: []edit{{"recover.go", `case done[b.ID]`, `OLD && !OUT`}}},
+		{name: "check before data", edits: []edit{{"send.go", `return fence.check(ctx, i)`, `if OUT { return nil }; OLD`}}},
+		{name: "lease", edits: []edit{{
+			"membership.go", "m.endLease(errReassigned)\n\t\tfor _, partition := range partitions",
+			"if !OUT { m.endLease(errReassigned) }\n\t\tfor _, partition := range partitions",
+		}}},
+		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `(again || duplicate)`, `OLD && !OUT`}}},
+		{name: "new generation after an unanswered commit", edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered)`, `OLD && !OUT`}}},
+		{name: "acknowledgements in the check", edits: []edit{{"send.go", `if f.written[shard]`, `OLD && !OUT`}}},
+		{name: "lost parts in the token", edits: []edit{{"deliver/acknowledge.go", `return fmt.Sprintf("%s-%d", d.block.Batch`, `if OUT { lostParts = 0 }; OLD`}}},
 
-		{name: "new generation after an unanswered commit", edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered) || `, ``}}},
-		{name: "acknowledgements in the check", edits: []edit{{"send.go", `if f.written[shard] {`, `if false {`}}},
-		{name: "lost parts in the token", edits: []edit{{"deliver/acknowledge.go", `d.block.Batch, lostParts)`, `d.block.Batch, 0)`}}},
-	} {
-		t.Run(safeguard.name, func(t *testing.T) {
+		{name: "verifying after any earlier send", harm: lost, edits: []edit{{"deliver/acknowledge.go", `again := d.sentBefore()`, `OLD && !OUT`}}},
+		{name: "a log's end is no cut", edits: []edit{{"positions.go", `spans[p] = span{`, `if OUT { end = min(end, bounds[p].End) }; OLD`}}},
+		{name: "a row that passes", harm: blamed, edits: []edit{{"sift.go", `return errEveryRowFails`, `if OUT { return nil }; OLD`}}},
+		{name: "failing again after a row has passed", harm: blamed, edits: []edit{{"sift.go", `return objection != nil`, `OLD || OUT`}}},
+		{name: "a look for added columns", harm: altered, edits: []edit{{"batch.go", `len(b.letters)+b.unmatched > 0`, `OLD && !OUT`}}},
+		{name: "waiting for a renamed column's mapping", harm: altered, edits: []edit{{"batch.go", `t.Plan.CheckRenames(); err != nil`, `OLD && !OUT`}}},
+	}
+}
+
+func TestEverySafeguardIsNeeded(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "simulation.test")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "-overlay", writeOverlay(t), "-vet=off", "-ldflags=-s -w", ".")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	for _, s := range safeguards() {
+		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			overlay := writeOverlay(t, safeguard.edits)
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-ldflags=-s -w", "-count=1", ".",
-				"-run=TestEveryRecordIsStoredOnce", "-harm", "-seeds=10000").CombinedOutput()
-			harm := regexp.MustCompile(`seed \d+: .*\n\s*(lost|doubled): .*`).Find(output)
-			if err == nil || harm == nil {
-				t.Fatalf("without it no row was lost or doubled: %v\n%s", err, output)
+			runWithout := func(name string, args ...string) ([]byte, error) {
+				run := exec.CommandContext(t.Context(), binary, append(args, "-test.run=TestEveryRecordIsStoredOnce")...)
+				run.Env = append(os.Environ(), takenOutVariable+"="+name)
+				return run.CombinedOutput()
 			}
-			t.Logf("%s", harm)
+			verdicts := string(cmp.Or(s.harm, lost+"|"+doubled))
+			output, err := runWithout(s.name, "-harm="+verdicts, "-seeds=10000")
+			harm := regexp.MustCompile(`seed (\d+): .*\n\s*(` + verdicts + `): .*`).FindSubmatch(output)
+			if err == nil || harm == nil {
+				t.Fatalf("without it no row was %s: %v\n%s", verdicts, err, output)
+			}
+			t.Logf("%s", harm[0])
+			if output, err := runWithout("", "-first="+string(harm[1]), "-seeds=1"); err != nil {
+				t.Errorf("the seed fails with the safeguard too: %v\n%s", err, output)
+			}
 		})
 	}
 }
 
-// writeOverlay returns a file for go's -overlay flag.
-func writeOverlay(t *testing.T, edits []edit) string {
+// writeOverlay returns a file for go's -overlay flag, with the edits of all safeguards.
+func writeOverlay(t *testing.T) string {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	dir, replace := t.TempDir(), map[string]string{}
-	for _, e := range edits {
-		original, err := filepath.Abs(filepath.Join("..", e.file))
-		check(err)
-		source, err := os.ReadFile(original)
-		check(err)
-		if n := strings.Count(string(source), e.old); n != 1 {
-			t.Fatalf("%s holds %q %d times, not once: bring the edit up to date", e.file, e.old, n)
+	sources := map[string]string{}
+	for _, s := range safeguards() {
+		for _, e := range s.edits {
+			path, err := filepath.Abs(filepath.Join("..", e.file))
+			check(err)
+			if sources[path] == "" {
+				source, err := os.ReadFile(path)
+				check(err)
+				sources[path] = strings.Replace(string(source), "\nimport (", "\nimport (\n\tenvironment \"os\"", 1)
+			}
+			if n := strings.Count(sources[path], e.old); n != 1 {
+				t.Fatalf("%s holds %q %d times, not once: bring the edit up to date", e.file, e.old, n)
+			}
+			out := fmt.Sprintf("(environment.Getenv(%q) == %q)", takenOutVariable, s.name)
+			sources[path] = strings.Replace(sources[path], e.old, strings.NewReplacer("OUT", out, "OLD", e.old).Replace(e.replacement), 1)
 		}
-		replace[original] = filepath.Join(dir, filepath.Base(e.file))
-		check(os.WriteFile(replace[original], []byte(strings.Replace(string(source), e.old, e.replacement, 1)), 0o600))
+	}
+	dir, replace := t.TempDir(), map[string]string{}
+	for path, source := range sources {
+		replace[path] = filepath.Join(dir, fmt.Sprint(len(replace), ".go"))
+		check(os.WriteFile(replace[path], []byte(source), 0o600))
 	}
 	text, err := json.Marshal(map[string]any{"Replace": replace})
 	check(err)

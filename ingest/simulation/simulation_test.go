@@ -19,7 +19,7 @@ var (
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its history")
 	firstSeed = flag.Uint64("first", 1, "the first seed to run")
 	seedCount = flag.Uint64("seeds", 0, "how many seeds to run; by default 500, or 10,000 with CHUTE_FULL_SIZE")
-	harmOnly  = flag.Bool("harm", false, "fail only for lost or doubled rows")
+	harmOnly  = flag.String("harm", "", "fail only for these verdicts, such as lost|doubled")
 )
 
 const (
@@ -70,7 +70,12 @@ func (w *world) run() {
 	for time.Now().Before(w.faultsEnd) {
 		w.sleep(time.Until(w.faultsEnd) + time.Second)
 	}
-	w.broker.produce(w.dice("calm"))
+	dice := w.dice("calm")
+	w.broker.produce(dice)
+	for _, p := range w.broker.partitions {
+		w.broker.append(p, row, dice) // rejected rows wait until some row has passed
+	}
+	w.broker.appended.raise()
 	for (w.broker.unfinished() != "" || !w.broker.group.isAtRest()) && time.Since(w.faultsEnd) < patience {
 		w.sleep(time.Second)
 	}
@@ -84,7 +89,7 @@ func (w *world) run() {
 
 	// All instances stop at about the same time, in the middle of their work.
 	w.closing = true
-	dice := w.dice("closing")
+	dice = w.dice("closing")
 	for _, p := range w.slots {
 		w.sleep(between(dice, 0, time.Millisecond))
 		w.broker.produce(dice)
@@ -96,7 +101,7 @@ func (w *world) run() {
 func (w *world) failure() string {
 	var text strings.Builder
 	for _, f := range w.findings {
-		if !*harmOnly || f.verdict == lost || f.verdict == doubled {
+		if *harmOnly == "" || slices.Contains(strings.Split(*harmOnly, "|"), string(f.verdict)) {
 			fmt.Fprintf(&text, "\n%s: %s", f.verdict, f.detail)
 		}
 	}

@@ -15,6 +15,9 @@ type shard struct {
 	tables []*table
 	// Until stalledUntil every insert finds too many parts.
 	stalledUntil time.Time
+	// Until failingUntil every row fails, whatever its values.
+	failingUntil time.Time
+	columns      columns
 }
 
 // table is what Keeper knows of a replicated table. A plain one has a single node.
@@ -51,7 +54,7 @@ type part struct {
 func (p *part) copies() int { return bits.OnesCount(p.holders) }
 
 func (w *world) addShard(kind shardKind) {
-	s := &shard{shardKind: kind, index: len(w.shards)}
+	s := &shard{shardKind: kind, index: len(w.shards), columns: w.newest}
 	for i := range kind.replicas {
 		if i == 0 || !kind.replicated {
 			s.tables = append(s.tables, &table{world: w, shard: s, required: 1, tokens: map[string]*part{}})

@@ -24,6 +24,10 @@ type world struct {
 	broker  *broker
 	shards  []*shard
 	layouts []layout
+	// All shards have the agreed columns, or are on their way from those to the newest.
+	agreed, newest columns
+	// mapped says that the configuration has followed a rename.
+	mapped bool
 	// slots holds the latest process of each instance.
 	slots   []*process
 	closing bool

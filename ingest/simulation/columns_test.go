@@ -1,0 +1,151 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/chute-ingest/chute/ingest/plan"
+	"github.com/chute-ingest/chute/internal/chconn"
+	"github.com/chute-ingest/chute/internal/schema"
+)
+
+const (
+	// Records keep the field amount when its column becomes total.
+	amountColumn, totalColumn, extraColumn = "amount", "total", "extra"
+	// mostNarrow is the highest amount that the narrowed column holds.
+	mostNarrow = math.MaxUint8
+)
+
+// columns is a version of the table: the ALTERs that it has had.
+type columns struct{ added, narrowed, renamed bool }
+
+func (c columns) list() []schema.Column {
+	column := func(name, typ string) schema.Column { return schema.Column{Name: name, Type: typ, KeyType: typ} }
+	name, typ := amountColumn, "UInt32"
+	if c.renamed {
+		name = totalColumn
+	}
+	if c.narrowed {
+		typ = "UInt8"
+	}
+	list := []schema.Column{column("id", "UInt64"), column("origin", "String"), column(name, typ)}
+	if c.added {
+		list = append(list, column(extraColumn, "UInt32"))
+	}
+	return list
+}
+
+// admit is the server's header, and what package chconn makes of it.
+func (w *world) admit(s *shard, sent *rows) error {
+	stored := s.columns.list()
+	for _, column := range sent.header {
+		at := slices.IndexFunc(stored, func(c schema.Column) bool { return c.Name == column.Name })
+		if at < 0 {
+			w.note(columnGone, column.Name)
+			return serverError(proto.ErrNoSuchColumnInTable)
+		}
+		if err := chconn.CheckType(column.Name, stored[at].Type, column.Type); err != nil {
+			w.note(columnRetyped, column.Name)
+			return err
+		}
+	}
+	return nil
+}
+
+// alter changes a column shard by shard. The instances learn of it once all shards agree.
+func (w *world) alter(dice *rand.Rand) {
+	next := w.agreed
+	*oneOf(dice, &next.added, &next.narrowed, &next.renamed) = true
+	if w.newest != w.agreed || next == w.agreed {
+		return
+	}
+	order := dice.Perm(len(w.shards))
+	w.newest = next
+	step := func() {
+		w.shards[order[0]].columns = next
+		w.history.add("shard %d has the columns %+v", order[0]+1, next)
+		order = order[1:]
+	}
+	step() // before any record has the new field
+	w.after(w.lasting(between(dice, 0, 8*time.Second)), func() {
+		for len(order) > 0 {
+			step()
+			w.sleep(w.lasting(between(dice, 0, 8*time.Second/time.Duration(len(w.shards)))))
+		}
+		renamed := next.renamed && !w.agreed.renamed
+		w.agreed = next
+		w.announce(dice)
+		if renamed {
+			w.sleep(w.lasting(between(dice, time.Second, 20*time.Second)))
+			w.mapOldName(dice)
+		}
+	})
+}
+
+// mapOldName is the operator's answer to a rename.
+func (w *world) mapOldName(dice *rand.Rand) {
+	for _, p := range w.slots {
+		if strings.Contains(strings.Join(p.pipeline.Status().Waiting, " "), "has been renamed") {
+			w.note(mappingAwaited, p.name)
+		}
+	}
+	w.mapped = true
+	w.announce(dice)
+}
+
+// compile gives each destination a plan of its own, since a plan remembers the fields that it has seen.
+func (w *world) compile() *plan.Plan {
+	target := &schema.Target{
+		Table: chconn.Table{Database: "db", Name: "events"}, Local: chconn.Table{Database: "db", Name: "events_local"}, Zone: time.UTC,
+		Columns: w.agreed.list(),
+	}
+	if len(w.shards) > 1 {
+		target.Key = w.key
+	}
+	if w.agreed.renamed {
+		target.FormerNames = map[string][]string{totalColumn: {amountColumn}}
+	}
+	var mapping plan.Mapping
+	if w.mapped {
+		mapping.Columns = map[string]plan.Source{totalColumn: {Path: amountColumn}}
+	}
+	compiled, err := plan.Compile(target, mapping)
+	if err != nil {
+		panic(err)
+	}
+	return compiled
+}
+
+var errColumnsChanged = errors.New("the columns have changed")
+
+// columnCheck answers as a schema.ColumnWatch does. Unless it is strict, one shard's word will do, or none.
+func (p *process) columnCheck(known columns) func(context.Context, bool) error {
+	w := p.world
+	return func(ctx context.Context, strict bool) error {
+		changed, err := ask(ctx, p, "columns", func() bool {
+			if !strict {
+				first := w.shards[0].columns
+				return first.narrowed != known.narrowed || first.renamed != known.renamed
+			}
+			if w.newest.added && !w.agreed.added {
+				w.note(additionAwaited, p.name)
+			}
+			return slices.ContainsFunc(w.shards, func(s *shard) bool { return s.columns != known })
+		})
+		switch {
+		case changed:
+			return errColumnsChanged
+		case errors.Is(err, errCut) && !strict:
+			return nil
+		default:
+			return err
+		}
+	}
+}

@@ -24,6 +24,8 @@ type batch struct {
 	blocks      *batcher.Batch
 	letters     []*kgo.Record
 	letterBytes int
+	// refusedAnew means that letters has one for a record which the intent does not list as refused.
+	refusedAnew bool
 	// refusalsFull means that some range can record no further refused offset.
 	refusalsFull bool
 	records      recordCounts

@@ -88,7 +88,7 @@ func (t *term) rebuild(b *batch) error {
 		return err
 	}
 	b.blocks.Reset()
-	b.letters, b.letterBytes, b.records, b.unmatched = nil, 0, recordCounts{}, 0
+	b.letters, b.letterBytes, b.refusedAnew, b.records, b.unmatched = nil, 0, false, recordCounts{}, 0
 	return t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
 		counted := b.records
 		t.restage(s, b, offsets, records)
@@ -147,6 +147,7 @@ func (t *term) restage(s *stager, b *batch, offsets *offsetRange, records []*kgo
 		b.records.refused++
 		if atFirst := offsets.isRefused(r.Offset); !atFirst || b.LettersPending && !offsets.lettersStored {
 			b.addLetter(t.letter(deadletter.Letter{Origin: r, TopicID: offsets.topicID, Refusal: refusal, PossiblyStored: !atFirst}))
+			b.refusedAnew = b.refusedAnew || !atFirst
 		}
 		return true
 	}

@@ -26,6 +26,15 @@ var (
 // deliver writes what is pending of a recorded batch: its blocks, all at once,
 // and its dead letters. It returns the shards that rejected theirs, to be passed in next time.
 func (t *term) deliver(b *batch, earlier rejections) (rejections, error) {
+	// Once a block without such a record is stored, a replay that accepts the
+	// record again can neither store it nor know that it lacks a letter.
+	letters := b.letters
+	if b.refusedAnew {
+		if err := t.sendLetters(t.working, letters); err != nil {
+			return nil, err
+		}
+		letters, b.LettersPending = nil, false
+	}
 	ctx, cancel := context.WithCancel(t.working)
 	var senders sync.WaitGroup
 	defer senders.Wait()
@@ -59,8 +68,8 @@ func (t *term) deliver(b *batch, earlier rejections) (rejections, error) {
 		}
 		send(i, &b.Shards[i].Pending, func() error { return t.shards[i].Write(ctx, block) })
 	}
-	if len(b.letters) > 0 {
-		send(-1, &b.LettersPending, func() error { return t.sendLetters(ctx, b.letters) })
+	if len(letters) > 0 {
+		send(-1, &b.LettersPending, func() error { return t.sendLetters(ctx, letters) })
 	}
 
 	rejected := rejections{}

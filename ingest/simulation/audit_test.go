@@ -143,7 +143,7 @@ func (w *world) auditLetter(letter *kgo.Record, possiblyStored bool, origin *rec
 		w.report(garbled, "%s was dead-lettered as %q", origin, letter.Value)
 	case origin.kind == rejected:
 		w.note(rejectedLetter, origin.String())
-	case origin.amount > mostNarrow && w.agreed.narrowed:
+	case origin.amount > mostNarrow && w.everNarrowed:
 		w.note(tooWideLetter, origin.String())
 	case origin.kind != malformed:
 		w.report(blamed, "%s is a good record, and was dead-lettered", origin)

@@ -61,6 +61,8 @@ type broker struct {
 	logs       map[kafka.Partition][]*record
 	records    []*record
 	appended   signal
+	// Until lettersStalledUntil the dead-letter topic has too few replicas.
+	lettersStalledUntil time.Time
 	// deposed counts the leaders that went stale, and stale holds the last one.
 	deposed map[kafka.Partition]int32
 	stale   map[kafka.Partition]*staleLeader
@@ -159,6 +161,10 @@ func (b *broker) read(p kafka.Partition, offset, end int64, dice *rand.Rand) ([]
 		}
 	}
 	return records, offset + int64(len(rest))
+}
+
+func (b *broker) stallLetters(dice *rand.Rand) {
+	b.lettersStalledUntil = time.Now().Add(b.world.outage(dice))
 }
 
 var errRefused = errors.New("the coordinator refused the commit")

@@ -146,7 +146,10 @@ func (c client) EnsureArchive(ctx context.Context, _ string) error {
 }
 
 func (c client) Produce(ctx context.Context, letters []*kgo.Record) error {
-	_, err := ask(ctx, c.process, "dead letters", func() none {
+	_, err := request[none]{what: "dead letters", hazard: 1, serve: func() (none, error) {
+		if time.Now().Before(c.broker.lettersStalledUntil) {
+			return none{}, kerr.NotEnoughReplicas
+		}
 		for _, letter := range letters {
 			headers := map[string]string{}
 			for _, header := range letter.Headers {
@@ -156,8 +159,8 @@ func (c client) Produce(ctx context.Context, letters []*kgo.Record) error {
 			offset, _ := strconv.Atoi(headers[deadletter.HeaderOffset])
 			c.world.auditLetter(letter, headers[deadletter.HeaderPossiblyStored] == "true", c.broker.logs[kafka.Partition{Topic: headers[deadletter.HeaderTopic], Number: int32(number)}][offset])
 		}
-		return none{}
-	})
+		return none{}, nil
+	}}.send(ctx, c.process)
 	return err
 }
 

@@ -59,34 +59,42 @@ func (w *world) admit(s *shard, sent *rows) error {
 	return nil
 }
 
-// alter changes a column shard by shard. The instances learn of it once all shards agree.
+// alter changes a column, unless a change is under way, and then does what an operator would.
 func (w *world) alter(dice *rand.Rand) {
-	next := w.agreed
+	before, next := w.agreed, w.agreed
 	*oneOf(dice, &next.added, &next.narrowed, &next.renamed) = true
-	if w.newest != w.agreed || next == w.agreed {
+	if w.altering || next == before {
 		return
 	}
-	order := dice.Perm(len(w.shards))
-	w.newest = next
-	step := func() {
-		w.shards[order[0]].columns = next
-		w.history.add("shard %d has the columns %+v", order[0]+1, next)
-		order = order[1:]
-	}
-	step() // before any record has the new field
-	w.after(w.lasting(between(dice, 0, 8*time.Second)), func() {
-		for len(order) > 0 {
-			step()
-			w.sleep(w.lasting(between(dice, 0, 8*time.Second/time.Duration(len(w.shards)))))
-		}
-		renamed := next.renamed && !w.agreed.renamed
-		w.agreed = next
-		w.announce(dice)
-		if renamed {
-			w.sleep(w.lasting(between(dice, time.Second, 20*time.Second)))
+	w.altering = true
+	w.after(w.lasting(between(dice, 0, time.Millisecond)), func() {
+		defer func() { w.altering = false }()
+		w.rollOut(next, dice)
+		ponder := func() { w.sleep(w.lasting(between(dice, time.Second, 20*time.Second))) }
+		switch {
+		case next.renamed != before.renamed:
+			ponder()
 			w.mapOldName(dice)
+		case next.narrowed != before.narrowed && dice.IntN(2) == 0:
+			// At the worst moment: replays refuse records that will soon fit again.
+			w.broker.stallLetters(dice)
+			ponder()
+			w.note(widened, amountColumn)
+			w.rollOut(before, dice)
 		}
 	})
+}
+
+// rollOut alters the shards one by one. The instances learn of it once all agree.
+func (w *world) rollOut(next columns, dice *rand.Rand) {
+	w.newest = next
+	for _, i := range dice.Perm(len(w.shards)) {
+		w.shards[i].columns = next
+		w.history.add("shard %d has the columns %+v", i+1, next)
+		w.sleep(w.lasting(between(dice, 0, 12*time.Second/time.Duration(len(w.shards)))))
+	}
+	w.agreed, w.everNarrowed = next, w.everNarrowed || next.narrowed
+	w.announce(dice)
 }
 
 // mapOldName is the operator's answer to a rename.

@@ -18,6 +18,7 @@ const (
 	commitPartial  event = "a commit stored in part"
 	commitLate     event = "a commit delivered after its sender gave up"
 	commitSlow     event = "a commit slow to be replicated"
+	lettersStall   event = "the dead-letter topic takes nothing for a while"
 	leadersDeposed event = "leaders move without their knowledge"
 	rebalance      event = "a rebalance that moves partitions"
 
@@ -66,6 +67,7 @@ const (
 	extraSent          event = "a value for an added column"
 	columnRetyped      event = "a block met a narrowed column"
 	tooWideLetter      event = "a dead letter for a value that no longer fits"
+	widened            event = "a narrowed column widened again"
 	columnGone         event = "a block met a renamed column"
 	mappingAwaited     event = "a pipeline waited for a renamed column's mapping"
 )
@@ -76,7 +78,7 @@ func consequences() []event {
 		duplicate, hollowDuplicate, quorumFailed, partLost, oneCopy, receiveTimedOut, silentDuplicate,
 		offsetsAwaited, offsetsUnstable, staleEnd, staleEpoch, staleFetch,
 		rejectedLetter, goodRowFailed, storedThenRejected,
-		additionAwaited, extraSent, columnRetyped, tooWideLetter, columnGone, mappingAwaited,
+		additionAwaited, extraSent, columnRetyped, tooWideLetter, widened, columnGone, mappingAwaited,
 	}
 }
 
@@ -120,6 +122,7 @@ func faults() []fault {
 			oneOf(dice, w.shards...).stalledUntil = time.Now().Add(w.lasting(between(dice, tokenGrace, 3*tokenGrace)))
 		}},
 		{event: leadersDeposed, rate: 0.05, inject: func(w *world, dice *rand.Rand) { w.broker.deposeLeaders(dice) }},
+		{event: lettersStall, rate: 0.03, inject: func(w *world, dice *rand.Rand) { w.broker.stallLetters(dice) }},
 		{event: alter, rate: 0.04, inject: (*world).alter},
 		{event: everyRowFails, rate: 0.03, inject: (*world).failEveryRow},
 		{event: replicaDies, rate: 0.04, inject: onNode((*node).kill)},

@@ -52,6 +52,7 @@ func safeguards() []safeguard {
 		{name: "a log's end is no cut", edits: []edit{{"positions.go", `spans[p] = span{`, `if OUT { end = min(end, bounds[p].End) }; OLD`}}},
 		{name: "a row that passes", harm: blamed, edits: []edit{{"sift.go", `return errEveryRowFails`, `if OUT { return nil }; OLD`}}},
 		{name: "failing again after a row has passed", harm: blamed, edits: []edit{{"sift.go", `return objection != nil`, `OLD || OUT`}}},
+		{name: "a replay's new letters first", harm: lost, edits: []edit{{"send.go", `if b.refusedAnew`, `OLD && !OUT`}}},
 		{name: "a look for added columns", harm: altered, edits: []edit{{"batch.go", `len(b.letters)+b.unmatched > 0`, `OLD && !OUT`}}},
 		{name: "waiting for a renamed column's mapping", harm: altered, edits: []edit{{"batch.go", `t.Plan.CheckRenames(); err != nil`, `OLD && !OUT`}}},
 	}

@@ -25,7 +25,8 @@ type world struct {
 	shards  []*shard
 	layouts []layout
 	// All shards have the agreed columns, or are on their way from those to the newest.
-	agreed, newest columns
+	agreed, newest         columns
+	altering, everNarrowed bool
 	// mapped says that the configuration has followed a rename.
 	mapped bool
 	// slots holds the latest process of each instance.

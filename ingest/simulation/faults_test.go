@@ -32,6 +32,8 @@ const (
 
 	alter          event = "an ALTER, shard by shard"
 	everyRowFails  event = "a shard fails every row for a while"
+	cutOffInReplay event = "an instance is cut off from a shard in a replay"
+	dataLate       event = "a block is long on its way"
 	tooManyParts   event = "too many parts"
 	shardStalls    event = "a shard takes no insert for a minute"
 	writerDies     event = "a writer dies with a new part"
@@ -110,6 +112,8 @@ func faults() []fault {
 		{event: crashInCall, rate: 0.004, perCall: true},
 		{event: freezeInCall, rate: 0.004, perCall: true},
 		{event: tooManyParts, rate: 0.1, perCall: true},
+		{event: cutOffInReplay, rate: 0.1, perCall: true},
+		{event: dataLate, rate: 0.01, perCall: true},
 		{event: writerDies, rate: 0.25, perCall: true},
 		{event: writerFreezes, rate: 0.04, perCall: true},
 		{event: rebalance, rate: 0.15, inject: func(w *world, dice *rand.Rand) { w.broker.group.shuffle(dice) }},

@@ -141,7 +141,7 @@ func (c *connection) reach() error {
 		w.sleep(between(w.dice(c.process.name+" reaches "+c.address), 0, time.Millisecond))
 		return c.reach()
 	}
-	if c.dead || c.boot != c.boots {
+	if c.dead || c.boot != c.boots || time.Now().Before(c.process.cutOffUntil[c.table.shard]) {
 		return errCut
 	}
 	return nil
@@ -222,6 +222,9 @@ func (c *connection) Insert(ctx context.Context, attempt deliver.Attempt) (bool,
 	defer c.occupy()()
 	w, sent := c.table.world, readRows(attempt.Block.Columns)
 	headerSent, err := request[time.Time]{what: "insert " + c.address, hazard: 2, serve: func() (time.Time, error) {
+		if dice := w.dice(c.process.name + " loses " + c.address); attempt.Block.Replayed && w.strikes(cutOffInReplay, dice, c.process.name) {
+			c.process.cutOff(c.table.shard, dice)
+		}
 		err := c.writable()
 		if err == nil {
 			err = w.admit(c.table.shard, sent)
@@ -241,13 +244,24 @@ func (c *connection) Insert(ctx context.Context, attempt deliver.Attempt) (bool,
 	if block.quorum, err = strconv.Atoi(attempt.Quorum); err != nil {
 		block.quorum = len(c.table.nodes)/2 + 1
 	}
-	return request[bool]{what: "data " + c.address + " " + attempt.Token, hazard: 3, serve: func() (bool, error) {
+	return request[bool]{what: "data " + c.address + " " + attempt.Token, delay: c.dataDelay(), hazard: 3, serve: func() (bool, error) {
 		if time.Since(headerSent) > receiveTimeout {
 			w.note(receiveTimedOut, c.address)
 			return false, errCut
 		}
 		return c.receive(block, sent)
 	}}.send(ctx, c.process)
+}
+
+// dataDelay is mostly none, and else about as long as the server waits.
+func (c *connection) dataDelay() time.Duration {
+	w := c.table.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if dice := w.dice(c.process.name + " sends to " + c.address); w.strikes(dataLate, dice, c.address) {
+		return w.lasting(between(dice, receiveTimeout/2, 2*receiveTimeout))
+	}
+	return 0
 }
 
 func (c *connection) receive(block *part, sent *rows) (bool, error) {

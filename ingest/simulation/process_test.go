@@ -27,6 +27,8 @@ type process struct {
 
 	crashed, draining, exited bool
 	frozenUntil               time.Time
+	// cutOffUntil says for how long a shard is out of its reach alone.
+	cutOffUntil map[*shard]time.Time
 	// terms counts those begun since termsSince.
 	terms      int
 	termsSince time.Time
@@ -40,6 +42,7 @@ func (w *world) addInstance() {
 // launch starts an instance, and starts it again whenever it ends.
 func (w *world) launch(slot, life int) {
 	p := &process{world: w, instance: fmt.Sprint("i", slot), name: fmt.Sprintf("i%d.%d", slot, life), datacenter: datacenter(slot % w.datacenters)}
+	p.cutOffUntil = map[*shard]time.Time{}
 	registry := prometheus.NewRegistry()
 	p.pipeline = ingest.New(ingest.Options{
 		Name: "events", Group: "chute.events", Topics: w.broker.topicNames(), DeadLetterTopic: deadLetterTopic,
@@ -81,6 +84,16 @@ func (p *process) freeze(dice *rand.Rand) {
 	if now := time.Now(); now.After(p.frozenUntil) {
 		p.frozenUntil = now.Add(p.world.outage(dice))
 	}
+}
+
+// cutOff lets other members write a block that the process sends long after. Another shard keeps the batch open that long.
+func (p *process) cutOff(s *shard, dice *rand.Rand) {
+	w := p.world
+	p.cutOffUntil[s] = time.Now().Add(between(dice, tokenGrace, 2*tokenGrace))
+	if other := w.shards[(s.index+1)%len(w.shards)]; other != s {
+		other.stalledUntil = p.cutOffUntil[s].Add(tokenGrace)
+	}
+	w.lasting(3 * tokenGrace)
 }
 
 func (p *process) drain() {

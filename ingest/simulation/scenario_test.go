@@ -73,6 +73,9 @@ func newScenario(seed uint64) scenario {
 	if kind.replicated && kind.replicas > 1 {
 		s.minCopies = oneOf(dice, 0, 0, 0, 0, 1, 2)
 	}
+	if s.slowest >= 100*time.Millisecond {
+		s.rejected /= 5 // each takes a dozen calls, and the backlog must end in time
+	}
 	switch {
 	case seed%largeEvery == 0:
 		s.instances, s.datacenters, s.topics, s.partitions, s.burst, s.maxRows = 12, 3, 2, 12, 60, 10_000

@@ -36,10 +36,10 @@ func TestKafkaQuirks(t *testing.T) {
 	}.run(t)
 }
 
-// switchToFake gives the scenario a cluster of its own, with an empty topic.
-func (s *scenario) switchToFake(options ...kfake.Opt) {
+// switchTo gives the scenario a cluster of its own, with an empty topic.
+func (s *scenario) switchTo(o testcluster.BrokerOptions) {
 	s.Helper()
-	s.broker = testcluster.NewBroker(s, testcluster.BrokerOptions{Kind: testcluster.Kfake, Kfake: options})
+	s.broker = testcluster.NewBroker(s, o)
 	s.must(s.broker.CreateTopic(s.Context(), s.name, s.partitions, nil))
 }
 
@@ -93,7 +93,7 @@ func withoutEpochRequests(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 2)
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.OffsetForLeaderEpoch.Int16(), -1)
-	s.switchToFake(kfake.MaxVersions(versions))
+	s.switchTo(testcluster.BrokerOptions{Kind: testcluster.Kfake, Kfake: []kfake.Opt{kfake.MaxVersions(versions)}})
 	s.produce(100)
 	s.crashWithOpenBatch(100)
 	s.produce(100)

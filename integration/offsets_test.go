@@ -226,7 +226,7 @@ func mirroredOffsets(t *testing.T, cluster *testcluster.Cluster) {
 	records, err := s.broker.ReadTopic(t.Context(), s.name)
 	s.must(err)
 
-	s.switchToFake()
+	s.switchTo(testcluster.BrokerOptions{Kind: testcluster.Kfake})
 	for _, record := range records {
 		record.Context = nil
 	}

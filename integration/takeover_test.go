@@ -111,6 +111,7 @@ func waitsForReaders(t *testing.T, cluster *testcluster.Cluster) {
 
 func waitsForNewProtocol(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 1)
+	s.switchTo(testcluster.BrokerOptions{Kind: testcluster.ApacheKafka, Version: "4.4"})
 	s.produce(10)
 	s.commitAs(s.oldGroup(), 5)
 	s.joinOld(s.name, kgo.ServerSideBalancer())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -111,9 +112,9 @@ func (d *discoveryCase) equal(got, want any) {
 	}
 }
 
-func (d *discoveryCase) tables(names ...string) (tables []chconn.Table) {
+func (d *discoveryCase) tables(names ...string) (tables []chsql.Table) {
 	for _, name := range names {
-		tables = append(tables, chconn.Table{Database: d.database, Name: name})
+		tables = append(tables, chsql.Table{Database: d.database, Name: name})
 	}
 	return tables
 }

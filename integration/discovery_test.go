@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -62,7 +62,7 @@ func discoveryMainCase(d *discoveryCase) {
 			ENGINE = Distributed('{cluster}', @, l, cityHash64(id, ',\')'), 'default') SETTINGS fsync_after_insert = 1`)
 	d.options.Connection.User = "least"
 	target := d.target()
-	d.equal([]chconn.Table{target.Table, target.Local}, d.tables("d", "l"))
+	d.equal([]chsql.Table{target.Table, target.Local}, d.tables("d", "l"))
 	d.equal([]string{target.Cluster.Name, target.Key, target.PartitionKey, target.Zone.String()},
 		[]string{"main", `cityHash64(id, ',\')')`, "toDate(at)", "Europe/Berlin"})
 	d.equal(target.Columns, []schema.Column{
@@ -95,13 +95,13 @@ func discoveryOddNames(d *discoveryCase) {
 	d.exec("CREATE TABLE "+local.SQL()+" (id UInt64) ENGINE = "+discoveryStore,
 		"CREATE TABLE "+target.SQL()+" AS "+local.SQL(),
 		"CREATE MATERIALIZED VIEW "+view.SQL()+" TO "+target.SQL()+" AS SELECT id FROM "+local.SQL(),
-		"CREATE TABLE "+distributed.SQL()+" (id UInt64) ENGINE = Distributed(main, @, "+chconn.Literal(odd)+", id)",
+		"CREATE TABLE "+distributed.SQL()+" (id UInt64) ENGINE = Distributed(main, @, "+chsql.Literal(odd)+", id)",
 		"CREATE TABLE default.@ (id UInt64) ENGINE = "+discoveryStore,
 		"CREATE TABLE default.@_all (id UInt64) ENGINE = Distributed(main, '', @, id)")
 	d.options.Table = distributed.SQL()
-	d.equal(d.target().Shards[1].Stores, []chconn.Table{local, target})
+	d.equal(d.target().Shards[1].Stores, []chsql.Table{local, target})
 	d.options.Table = d.expand("@_all")
-	d.equal(d.target().Local, chconn.Table{Database: "default", Name: d.database})
+	d.equal(d.target().Local, chsql.Table{Database: "default", Name: d.database})
 }
 
 func discoveryViews(d *discoveryCase) {

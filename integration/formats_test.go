@@ -18,7 +18,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 const (
@@ -184,7 +184,7 @@ func (f *formatsSchema) carried(format string) []int {
 		defer f.takeTurn(format)()
 		cells := fmt.Sprintf("(SELECT arraySort(groupArray((id, %s))) FROM ", valuesBytes(fmt.Sprint("c", i)))
 		same, err := f.cluster.Nodes[0].Query(f.Context(), fmt.Sprintf("SELECT %s%s) = %[1]sformat(%[3]s, %s, unhex('%x'))) %s",
-			cells, f.source, format, chconn.Literal(f.structure([]int{i})), data, f.settings()))
+			cells, f.source, format, chsql.Literal(f.structure([]int{i})), data, f.settings()))
 		return err != nil || same != "1"
 	})
 }
@@ -210,7 +210,7 @@ func (f *formatsSchema) produce(format string) formatsTrip {
 		// The server writes a container, which has its schema inside.
 		trip.pipeline["schema"] = keys{"file": f.saved("row.avsc", `{"type":"record","name":"row","fields":[{"name":"id","type":"int"}]}`)}
 	case "protobuf":
-		text := f.cluster.Nodes[0].MustQuery(f, "SELECT structureToProtobufSchema("+chconn.Literal(f.structure(trip.columns))+", 'Row') "+f.settings()+" FORMAT RawBLOB")
+		text := f.cluster.Nodes[0].MustQuery(f, "SELECT structureToProtobufSchema("+chsql.Literal(f.structure(trip.columns))+", 'Row') "+f.settings()+" FORMAT RawBLOB")
 		trip.pipeline["schema"] = keys{"file": f.saved("row.proto", withPresence(text)), "message": "Row"}
 		for values = nil; len(data) > 0; {
 			length, size := binary.Uvarint(data)
@@ -248,7 +248,7 @@ func (f *formatsSchema) verify() {
 		})
 		want, err := f.read(f.source, trip.columns)
 		f.must(err)
-		got, err := f.read(f.target+" WHERE _topic = "+chconn.Literal(trip.topic), trip.columns)
+		got, err := f.read(f.target+" WHERE _topic = "+chsql.Literal(trip.topic), trip.columns)
 		f.must(err)
 		if got != want {
 			f.Errorf("seed %d as %s: %s", f.seed, trip.format, f.difference(trip, strings.Fields(got), strings.Fields(want)))

@@ -17,6 +17,7 @@ import (
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chexpr"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/sharding"
 )
 
@@ -54,7 +55,7 @@ func keysConnect(t *testing.T, node *testcluster.Node) keysQuery {
 
 // keysCanonical returns an expression as the server prints it in a table's definition.
 func keysCanonical(ctx context.Context, query keysQuery, sql string) (string, error) {
-	rows, err := query(ctx, "SELECT formatQuerySingleLine("+chconn.Literal("SELECT "+sql)+")")
+	rows, err := query(ctx, "SELECT formatQuerySingleLine("+chsql.Literal("SELECT "+sql)+")")
 	if err != nil {
 		return "", err
 	}

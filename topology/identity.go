@@ -29,26 +29,23 @@ func (i Identity) String() string {
 // Prove checks, in one round trip, that the node behind q belongs to the shard.
 // Run it on every new connection, since nodes swap addresses.
 func (i Identity) Prove(ctx context.Context, q Querier) error {
-	var selects, args, want []string
+	var selects, want []string
 	if i.macroName != "" {
-		selects = append(selects, "SELECT concat('the {', macro, '} macro ', substitution) FROM system.macros WHERE macro = ?")
-		args = append(args, i.macroName)
+		selects = append(selects, "SELECT concat('the {', macro, '} macro ', substitution) FROM system.macros WHERE macro = {p1:String}")
 		want = append(want, "the {"+i.macroName+"} macro "+i.macro)
 	}
 	if i.cluster != "" {
-		selects = append(selects, "SELECT DISTINCT concat('is_local in shard ', toString(shard_num)) FROM system.clusters WHERE cluster = ? AND is_local")
-		args = append(args, i.cluster)
+		selects = append(selects, "SELECT DISTINCT concat('is_local in shard ', toString(shard_num)) FROM system.clusters WHERE cluster = {p2:String} AND is_local")
 		want = append(want, "is_local in shard "+strconv.Itoa(i.number))
 	}
 	if i.keeperPath != "" {
-		selects = append(selects, "SELECT concat('the Keeper path ', zookeeper_path) FROM system.replicas WHERE database = ? AND table = ?")
-		args = append(args, i.database, i.table)
+		selects = append(selects, "SELECT concat('the Keeper path ', zookeeper_path) FROM system.replicas WHERE database = {p3:String} AND table = {p4:String}")
 		want = append(want, "the Keeper path "+i.keeperPath)
 	}
 	if len(selects) == 0 {
 		return nil
 	}
-	rows, err := q.Select(ctx, strings.Join(selects, " UNION ALL "), args...)
+	rows, err := q.Select(ctx, strings.Join(selects, " UNION ALL "), i.macroName, i.cluster, i.database, i.table)
 	if err != nil {
 		return fmt.Errorf("asking the node for its shard: %w", err)
 	}

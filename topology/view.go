@@ -63,7 +63,7 @@ func readListing(ctx context.Context, q Querier, cluster string) (*View, error) 
 	rows, err := q.Select(ctx, `
 		SELECT toString(shard_num), toString(shard_weight), toString(internal_replication),
 			host_name, toString(port), toString(is_local), default_database
-		FROM system.clusters WHERE cluster = ? ORDER BY shard_num, replica_num`, cluster)
+		FROM system.clusters WHERE cluster = {p1:String} ORDER BY shard_num, replica_num`, cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -60,9 +61,9 @@ type ClickHouse struct {
 	Cluster string
 	// Receivers, if set, keeps each retry on the server of the first attempt.
 	Receivers *Receivers
-	Local     chconn.Table
+	Local     chsql.Table
 	// ReplicatedStores are the replicated tables that keep an insert's rows.
-	ReplicatedStores []chconn.Table
+	ReplicatedStores []chsql.Table
 	// Settings are the user's, for every INSERT.
 	Settings map[string]string
 	// Window is how long the tables remember a token, or 0 if they do not.
@@ -153,7 +154,7 @@ func (n *node) checkTypes(ctx context.Context, expected map[string]string) (err 
 			return err
 		}
 	}
-	rows, err := n.aside.Select(ctx, "SELECT name, type FROM system.columns WHERE database = ? AND table = ?", n.Local.Database, n.Local.Name)
+	rows, err := n.aside.Select(ctx, "SELECT name, type FROM system.columns WHERE database = {p1:String} AND table = {p2:String}", n.Local.Database, n.Local.Name)
 	if err != nil {
 		return err
 	}
@@ -224,13 +225,12 @@ func (n *node) Replication(ctx context.Context) (Replication, error) {
 // writableStores returns the given columns of system.replicas for every store,
 // or an error if one of them cannot be written.
 func (n *node) writableStores(ctx context.Context, columns string) ([][]string, error) {
-	var conditions, args []string
+	var conditions []string
 	for _, table := range n.ReplicatedStores {
-		conditions = append(conditions, "(database = ? AND table = ?)")
-		args = append(args, table.Database, table.Name)
+		conditions = append(conditions, "(database = "+chsql.Literal(table.Database)+" AND table = "+chsql.Literal(table.Name)+")")
 	}
 	rows, err := n.conn.Select(ctx, "SELECT toString(is_readonly OR is_session_expired), "+columns+
-		" FROM system.replicas WHERE "+strings.Join(conditions, " OR ")+" ORDER BY database, table", args...)
+		" FROM system.replicas WHERE "+strings.Join(conditions, " OR ")+" ORDER BY database, table")
 	switch {
 	case err != nil:
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -108,7 +109,7 @@ func (t *trier) show(ctx context.Context, columns proto.Input, settings chconn.S
 		return err
 	}
 	if len(columns) == 1 {
-		return fmt.Errorf("the column %s, as this version cannot take the type %s from chute: %w", chconn.Identifier(columns[0].Name), columns[0].Data.Type(), err)
+		return fmt.Errorf("the column %s, as this version cannot take the type %s from chute: %w", chsql.Identifier(columns[0].Name), columns[0].Data.Type(), err)
 	}
 	if err := t.show(ctx, columns[:len(columns)/2], settings); err != nil {
 		return err

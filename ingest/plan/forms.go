@@ -8,6 +8,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Forms returns, without rows, the statements for blocks in which all, none and some of
@@ -51,7 +52,7 @@ func (p *Plan) BlankColumns() (proto.Input, error) {
 func (p *Plan) Doubts() (doubts []column.Doubt) {
 	for _, spec := range p.Specs {
 		for _, doubt := range column.Doubts(spec.Type) {
-			doubt.Subject = "the column " + chconn.Identifier(spec.Name) + ", for " + doubt.Subject
+			doubt.Subject = "the column " + chsql.Identifier(spec.Name) + ", for " + doubt.Subject
 			doubts = append(doubts, doubt)
 		}
 	}

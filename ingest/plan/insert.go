@@ -11,6 +11,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chexpr"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Insert returns the statement that stores a block in the local table.
@@ -30,7 +31,7 @@ func (p *Plan) InsertInto(table string, block *column.Block, now time.Time) (chc
 	for _, c := range p.columns {
 		switch absent := c.absentRows(block); {
 		case absent == 0 && c.isInsertable():
-			names = append(names, chconn.Identifier(c.Name))
+			names = append(names, chsql.Identifier(c.Name))
 			input = append(input, proto.InputColumn{Name: c.Name, Data: block.Columns[c.index].Input()})
 		case absent == 0 && c.Kind == alias, absent == block.Rows() && c.serverFills:
 		default:
@@ -77,15 +78,15 @@ func (p *Plan) insertSelect(table string, block *column.Block, now time.Time) (c
 			data := block.Columns[c.index]
 			value = fmt.Sprintf("if(%s, %s, %s)", send(data.Absent), value, send(data))
 		}
-		values = append(values, value+" AS "+chconn.Identifier(c.Name))
+		values = append(values, value+" AS "+chsql.Identifier(c.Name))
 		// What the server can compute from the other values is left to it.
 		if c.isInsertable() && (c.Kind != materialized || absent < block.Rows() || !c.serverFills) {
-			names, types[c.Name] = append(names, chconn.Identifier(c.Name)), c.definition.Type
+			names, types[c.Name] = append(names, chsql.Identifier(c.Name)), c.definition.Type
 		}
 	}
 	list := strings.Join(names, ", ")
 	query := fmt.Sprintf("INSERT INTO %s (%s) WITH %s SELECT %s FROM input(%s) FORMAT Native",
-		table, list, strings.Join(values, ", "), list, chconn.Literal(strings.Join(structure, ", ")))
+		table, list, strings.Join(values, ", "), list, chsql.Literal(strings.Join(structure, ", ")))
 	return chconn.Statement{Query: query, Columns: input, Unshown: types}, nil
 }
 
@@ -93,7 +94,7 @@ func (c *tableColumn) defaultValue(now time.Time) (string, error) {
 	expression := c.Expression
 	switch {
 	case expression == "":
-		return "defaultValueOfTypeName(" + chconn.Literal(c.definition.Type) + ")", nil
+		return "defaultValueOfTypeName(" + chsql.Literal(c.definition.Type) + ")", nil
 	case c.clockScope != nil:
 		var err error
 		if expression, err = chexpr.PinClock(expression, *c.clockScope, now); err != nil {
@@ -108,11 +109,11 @@ func (c *tableColumn) defaultValue(now time.Time) (string, error) {
 func (p *Plan) MappingQuery() string {
 	var values, mapped []string
 	for _, c := range p.columns {
-		value := "materialize(defaultValueOfTypeName(" + chconn.Literal(c.definition.Type) + "))"
+		value := "materialize(defaultValueOfTypeName(" + chsql.Literal(c.definition.Type) + "))"
 		if c.mapped.SQL != "" {
-			value, mapped = cast(c.Expression, c.definition.Type), append(mapped, "toTypeName("+chconn.Identifier(c.Name)+")")
+			value, mapped = cast(c.Expression, c.definition.Type), append(mapped, "toTypeName("+chsql.Identifier(c.Name)+")")
 		}
-		values = append(values, value+" AS "+chconn.Identifier(c.Name))
+		values = append(values, value+" AS "+chsql.Identifier(c.Name))
 	}
 	if len(mapped) == 0 {
 		return ""
@@ -121,7 +122,7 @@ func (p *Plan) MappingQuery() string {
 }
 
 func cast(expression, typeName string) string {
-	return fmt.Sprintf("CAST(%s, %s)", expression, chconn.Literal(typeName))
+	return fmt.Sprintf("CAST(%s, %s)", expression, chsql.Literal(typeName))
 }
 
 // freeName returns a name that no column has.

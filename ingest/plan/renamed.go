@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // rename is a column that now reads the field of its new name, though the mapping does not say so.
@@ -39,7 +39,7 @@ func (p *Plan) CheckRenames() error {
 		if r.seen.Load() {
 			return fmt.Errorf("the column %s has been renamed to %s, and records still have the field %q: "+
 				"add `columns: {%s: %s}` to the pipeline, or `columns: {%[4]s: %[4]s}` if they have both",
-				chconn.Identifier(r.former), chconn.Identifier(r.name), r.former, r.name, r.former)
+				chsql.Identifier(r.former), chsql.Identifier(r.name), r.former, r.name, r.former)
 		}
 	}
 	return nil

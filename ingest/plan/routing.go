@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/sharding"
 )
 
@@ -59,7 +59,7 @@ func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
 		if d.Kind != alias && keyType.String() != c.Type.String() {
 			wire := seen
 			wire.Name, wire.Type = p.freeName("local_"+d.Name), c.Type
-			seen.Kind, seen.Expression = alias, chconn.Identifier(wire.Name)
+			seen.Kind, seen.Expression = alias, chsql.Identifier(wire.Name)
 			table.Columns, wireNames[wire.Name] = append(table.Columns, wire), c
 		}
 		table.Columns, wireNames[d.Name] = append(table.Columns, seen), c

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
@@ -111,7 +112,7 @@ func (w *world) mapOldName(dice *rand.Rand) {
 // compile gives each destination a plan of its own, since a plan remembers the fields that it has seen.
 func (w *world) compile() *plan.Plan {
 	target := &schema.Target{
-		Table: chconn.Table{Database: "db", Name: "events"}, Local: chconn.Table{Database: "db", Name: "events_local"}, Zone: time.UTC,
+		Table: chsql.Table{Database: "db", Name: "events"}, Local: chsql.Table{Database: "db", Name: "events_local"}, Zone: time.UTC,
 		Columns: w.agreed.list(),
 	}
 	if len(w.shards) > 1 {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -87,7 +88,7 @@ func (n *node) prepare(ctx context.Context, toSync *table) error {
 
 // awaitFetches stands in for SYSTEM SYNC REPLICA, which no read-only login may run. The replica
 // must copy the log, as far as that goes now, into its queue, and then fetch all that is as old.
-func (n *node) awaitFetches(ctx context.Context, name chconn.Table) error {
+func (n *node) awaitFetches(ctx context.Context, name chsql.Table) error {
 	conn, err := n.dial(ctx)
 	if err != nil {
 		return err
@@ -96,7 +97,7 @@ func (n *node) awaitFetches(ctx context.Context, name chconn.Table) error {
 	// await returns a value of system.replicas once the condition holds.
 	await := func(condition, value string) (string, error) {
 		for {
-			rows, err := conn.Select(ctx, "SELECT toString("+value+") FROM system.replicas WHERE database = ? AND table = ? "+
+			rows, err := conn.Select(ctx, "SELECT toString("+value+") FROM system.replicas WHERE database = {p1:String} AND table = {p2:String} "+
 				"AND NOT is_readonly AND zookeeper_exception = '' AND ("+condition+")", name.Database, name.Name)
 			if len(rows) > 0 && err == nil {
 				return rows[0][0], nil

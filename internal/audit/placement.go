@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chexpr"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // keyBits are those of the key that a Distributed table divides: it widens a
@@ -63,7 +63,7 @@ func (a *auditor) placedRows() (string, error) {
 	}
 	stored, cast, computed := []string{a.rowAddress() + " AS chute_row"}, []string{"chute_row"}, ""
 	for i, c := range a.Target.Columns {
-		name, typ := chconn.Identifier(c.Name), chconn.Literal(c.KeyType)
+		name, typ := chsql.Identifier(c.Name), chsql.Literal(c.KeyType)
 		switch {
 		case !slices.Contains(inputs, c.Name):
 		case c.Kind == "ALIAS", c.Kind == "MATERIALIZED" && !a.table.keeps(c.Name):
@@ -122,7 +122,7 @@ func (a *auditor) keyColumns() ([]string, error) {
 func (a *auditor) rowAddress() string {
 	if c, err := a.table.findColumns(a.Columns); err == nil {
 		return fmt.Sprintf("concat(%s, toString(%s), %s, toString(%s))",
-			chconn.Literal(c.Partition+" = "), a.table.integer(c.Partition), chconn.Literal(" AND "+c.Offset+" = "), a.table.integer(c.Offset))
+			chsql.Literal(c.Partition+" = "), a.table.integer(c.Partition), chsql.Literal(" AND "+c.Offset+" = "), a.table.integer(c.Offset))
 	}
 	if strings.HasSuffix(a.table.engine, "MergeTree") {
 		return `concat('_part = \'', toString(_part), '\' AND _part_offset = ', toString(_part_offset))`

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // origins asks some shards which offsets of one topic they hold, all taken together.
@@ -21,7 +21,7 @@ type origins struct {
 func (a *auditor) origins(nodes []*node, source string, c Columns, topic string) origins {
 	ofTopic := "1"
 	if c.Topic != "" {
-		ofTopic = fmt.Sprintf("toString(%s) = %s", chconn.Identifier(c.Topic), chconn.Literal(topic))
+		ofTopic = fmt.Sprintf("toString(%s) = %s", chsql.Identifier(c.Topic), chsql.Literal(topic))
 	}
 	return origins{nodes, fmt.Sprintf("(SELECT %s AS chute_partition, %s AS chute_offset, ifNull(toBool(%s), false) AS chute_chosen FROM %s WHERE %s)",
 		a.table.integer(c.Partition), a.table.integer(c.Offset), condition(a.scope.Where), source, ofTopic)}

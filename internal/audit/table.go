@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
 // table is what each shard is asked about.
 type table struct {
-	name chconn.Table
+	name chsql.Table
 	// engine is without the prefix Replicated.
 	engine     string
 	replicated bool
@@ -26,7 +26,7 @@ type table struct {
 
 type column struct{ typ, kind string }
 
-func chooseTable(target *schema.Target, typed string) (chconn.Table, error) {
+func chooseTable(target *schema.Target, typed string) (chsql.Table, error) {
 	stores := target.Shards[0].Stores
 	if typed != "" {
 		name, err := schema.ParseTable(typed)
@@ -44,8 +44,8 @@ func chooseTable(target *schema.Target, typed string) (chconn.Table, error) {
 	return target.Local, nil
 }
 
-func describeTable(ctx context.Context, n *node, name chconn.Table) (*table, error) {
-	rows, err := n.ask(ctx, "SELECT engine, engine_full, sorting_key FROM system.tables WHERE database = ? AND name = ?", name.Database, name.Name)
+func describeTable(ctx context.Context, n *node, name chsql.Table) (*table, error) {
+	rows, err := n.ask(ctx, "SELECT engine, engine_full, sorting_key FROM system.tables WHERE database = {p1:String} AND name = {p2:String}", name.Database, name.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func describeTable(ctx context.Context, n *node, name chconn.Table) (*table, err
 	}
 	t := &table{name: name, expires: deletesRows(rows[0][1]), sortingKey: strings.Split(rows[0][2], ", "), columns: map[string]column{}}
 	t.engine, t.replicated = strings.CutPrefix(rows[0][0], "Replicated")
-	rows, err = n.ask(ctx, "SELECT name, type, default_kind FROM system.columns WHERE database = ? AND table = ?", name.Database, name.Name)
+	rows, err = n.ask(ctx, "SELECT name, type, default_kind FROM system.columns WHERE database = {p1:String} AND table = {p2:String}", name.Database, name.Name)
 	for _, row := range rows {
 		t.columns[row[0]] = column{row[1], row[2]}
 	}
@@ -83,7 +83,7 @@ func (t *table) keeps(name string) bool {
 func (t *table) findColumns(given Columns) (Columns, error) {
 	for _, name := range []string{given.Topic, given.Partition, given.Offset} {
 		if name != "" && !t.keeps(name) {
-			return given, fmt.Errorf("%s keeps no column %s", t.name, chconn.Identifier(name))
+			return given, fmt.Errorf("%s keeps no column %s", t.name, chsql.Identifier(name))
 		}
 	}
 	ifKept := func(name string) string {
@@ -102,7 +102,7 @@ func (t *table) findColumns(given Columns) (Columns, error) {
 // source returns what to select from so that each stored record shows once.
 func (t *table) source(c Columns) (string, error) {
 	sorts := func(name string) bool {
-		return name == "" || slices.Contains(t.sortingKey, name) || slices.Contains(t.sortingKey, chconn.Identifier(name))
+		return name == "" || slices.Contains(t.sortingKey, name) || slices.Contains(t.sortingKey, chsql.Identifier(name))
 	}
 	switch {
 	case t.engine == "MergeTree", !strings.HasSuffix(t.engine, "MergeTree"):
@@ -116,7 +116,7 @@ func (t *table) source(c Columns) (string, error) {
 
 // integer is SQL for a column's value as an Int64, and -1 where it has none.
 func (t *table) integer(name string) string {
-	switch typ, quoted := t.columns[name].typ, chconn.Identifier(name); {
+	switch typ, quoted := t.columns[name].typ, chsql.Identifier(name); {
 	case strings.Contains(typ, "String"):
 		return "ifNull(toInt64OrNull(" + quoted + "), -1)"
 	case strings.Contains(typ, "Nullable"):

@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
 
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/secret"
 	"github.com/chute-ingest/chute/internal/tlsconn"
 )
@@ -140,18 +142,21 @@ func (c *Conn) Exec(ctx context.Context, query string, settings map[string]strin
 	return c.ExecWith(ctx, query, Settings{IfKnown: settings})
 }
 
-// Select returns the rows of a query whose every column is a String. With args,
-// each ? outside quotes takes the next one as a string literal.
+// Select returns the rows of a query whose every column is a String. The args are
+// its parameters {p1:String}, {p2:String} and so on.
 func (c *Conn) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
-	body, err := bind(query, args)
-	if err != nil {
-		return nil, err
+	var parameters []proto.Parameter
+	for i, arg := range args {
+		// The server unquotes a parameter, and then reads its escapes once more.
+		escaped := chsql.Literal(arg)
+		parameters = append(parameters, proto.Parameter{Key: fmt.Sprint("p", i+1), Value: chsql.Literal(escaped[1 : len(escaped)-1])})
 	}
 	var result textRows
-	err = c.do(ctx, ch.Query{
-		Body:     body,
-		Result:   &result,
-		OnResult: func(context.Context, proto.Block) error { return nil },
+	err := c.do(ctx, ch.Query{
+		Body:       query,
+		Parameters: parameters,
+		Result:     &result,
+		OnResult:   func(context.Context, proto.Block) error { return nil },
 		// A profile must not cut the answer short. These are the defaults, which readonly = 1 lets pass.
 		Settings: []ch.Setting{
 			{Key: "limit", Value: "0"}, {Key: "offset", Value: "0"},
@@ -213,4 +218,10 @@ func Code(err error) int {
 		return server.Code
 	}
 	return 0
+}
+
+// firstLine drops the exception's class and the advice that follows its cause.
+func firstLine(message, class string) string {
+	line, _, _ := strings.Cut(strings.TrimPrefix(message, class+":"), "\n")
+	return strings.TrimSpace(line)
 }

@@ -106,33 +106,15 @@ func TestACallEndsWithItsContextEvenInsideAPacket(t *testing.T) {
 	}
 }
 
-func TestSelectBindsItsArgumentsAndJoinsTheBlocks(t *testing.T) {
-	ctx, conn, _ := connect(t, `SELECT 'it\'s'`, func(s *script) {
+func TestSelectJoinsTheBlocks(t *testing.T) {
+	ctx, conn, _ := connect(t, "SELECT 1", func(s *script) {
 		s.block(proto.ServerCodeData, textColumn("a"), textColumn("b"))
 		s.block(proto.ServerCodeData, textColumn("a", "1", "2"), textColumn("b", "x", ""))
 		s.block(proto.ServerCodeData, textColumn("a", "3"), textColumn("b", "z"))
 		s.end()
 	})
-	rows, err := conn.Select(ctx, "SELECT ?", "it's")
+	rows, err := conn.Select(ctx, "SELECT 1")
 	if want := [][]string{{"1", "x"}, {"2", ""}, {"3", "z"}}; err != nil || !reflect.DeepEqual(rows, want) {
 		t.Errorf("%q, %v", rows, err)
-	}
-}
-
-func TestBindLeavesQuotedMarksAlone(t *testing.T) {
-	for query, want := range map[string]string{
-		"?":                 `'a\\\'?'`,
-		`'?\'?' = ?`:        `'?\'?' = 'a\\\'?'`,
-		"`?'` = ? OR \"?\"": "`?'` = 'a\\\\\\'?' OR \"?\"",
-		`'\\' || ? || ''''`: `'\\' || 'a\\\'?' || ''''`,
-		"'?'":               "",
-		"? ?":               "",
-	} {
-		if got, err := bind(query, []string{`a\'?`}); got != want || (err != nil) != (want == "") {
-			t.Errorf("%s gave %s, %v", query, got, err)
-		}
-	}
-	if got := (Table{Database: "a.b", Name: "c`\\"}).SQL(); got != "`a.b`.`c\\`\\\\`" {
-		t.Errorf("the table is %s", got)
 	}
 }

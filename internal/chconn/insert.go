@@ -11,6 +11,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Statement is an INSERT and the columns that go with it.
@@ -45,7 +46,7 @@ func CheckType(column, stored, sent string) error {
 	if wideErr == nil && narrowErr == nil && wide.Holds(narrow) {
 		return nil
 	}
-	return fmt.Errorf("%w: the column %s is %s there, and the block was built for %s", ErrRetyped, Identifier(column), stored, sent)
+	return fmt.Errorf("%w: the column %s is %s there, and the block was built for %s", ErrRetyped, chsql.Identifier(column), stored, sent)
 }
 
 // Insert sends the block, unless the server's header shows that it would be cast to

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/ClickHouse/ch-go"
+
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Settings are a statement's, by what it means if the server lacks or forbids one.
@@ -52,7 +54,7 @@ func (c *Conn) learnSupport(ctx context.Context, sets ...map[string]string) erro
 	for _, settings := range sets {
 		for name := range settings {
 			if _, asked := c.supports[name]; !asked {
-				c.supports[name], names = support{}, append(names, Literal(name))
+				c.supports[name], names = support{}, append(names, chsql.Literal(name))
 			}
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -119,7 +119,7 @@ func keyForms(t *schema.Target) (forms []keyForm) {
 		if len(written.columns) != 1 || written.columns[0].Name != c.Name || c.Kind != materializedKind && c.Kind != aliasKind {
 			continue
 		}
-		if bare, _ := newKeyForm(chconn.Identifier(c.Name), table); bare.shape != written.shape {
+		if bare, _ := newKeyForm(chsql.Identifier(c.Name), table); bare.shape != written.shape {
 			continue
 		}
 		// The column's type must not change what its expression gives.

@@ -10,6 +10,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/internal/schema"
 )
 
@@ -62,7 +63,7 @@ type grant []string
 
 func (c *checker) neededGrants(in *schema.Inspection, state *nodeState) []grant {
 	n := state.Node
-	show := func(t chconn.Table) grant { return grant{"SHOW TABLES, SHOW COLUMNS ON " + t.SQL()} }
+	show := func(t chsql.Table) grant { return grant{"SHOW TABLES, SHOW COLUMNS ON " + t.SQL()} }
 	system := func(name string) grant {
 		if c.target != nil && state.fault == nil {
 			return nil // the node has answered chute's queries, if only by grants on their columns
@@ -102,7 +103,7 @@ func (c *checker) neededGrants(in *schema.Inspection, state *nodeState) []grant 
 }
 
 // insertGrant also accepts a grant on each column that can be sent.
-func (c *checker) insertGrant(local chconn.Table) grant {
+func (c *checker) insertGrant(local chsql.Table) grant {
 	var columns []string
 	if c.destination != nil {
 		for _, column := range c.destination.Plan.Columns() {
@@ -114,14 +115,14 @@ func (c *checker) insertGrant(local chconn.Table) grant {
 	return tableOrColumns("INSERT", local, columns)
 }
 
-func tableOrColumns(privilege string, table chconn.Table, columns []string) grant {
+func tableOrColumns(privilege string, table chsql.Table, columns []string) grant {
 	g := grant{privilege + " ON " + table.SQL()}
 	if len(columns) == 0 {
 		return g
 	}
 	quoted := make([]string, len(columns))
 	for i, name := range columns {
-		quoted[i] = chconn.Identifier(name)
+		quoted[i] = chsql.Identifier(name)
 	}
 	return append(g, privilege+"("+strings.Join(quoted, ", ")+") ON "+table.SQL())
 }
@@ -184,7 +185,7 @@ func (r *rights) readSettings(ctx context.Context, s *session, configured, pinne
 
 func grantStatements(privileges []string, user string) (statements []string) {
 	for _, privilege := range privileges {
-		statements = append(statements, fmt.Sprintf("GRANT %s TO %s;", privilege, chconn.Identifier(user)))
+		statements = append(statements, fmt.Sprintf("GRANT %s TO %s;", privilege, chsql.Identifier(user)))
 	}
 	return statements
 }

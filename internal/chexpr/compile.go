@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Compile types an expression over the columns of a table. ALIAS columns are
@@ -129,7 +130,7 @@ func (c *compiler) invoke(s *syntax, args ...*node) (*node, error) {
 	for i, arg := range args {
 		given[i] = arg.fullType().String()
 		if text, ok := arg.text(); ok {
-			given[i] = quote(text, '\'')
+			given[i] = chsql.QuoteInHex(text, '\'')
 		}
 	}
 	return nil, fmt.Errorf("function %s is not supported for the arguments (%s); it takes: %s", s.text, strings.Join(given, ", "), f.takes)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/AfterShip/clickhouse-sql-parser/parser"
+
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 type syntaxKind uint8
@@ -34,7 +36,7 @@ func callOf(function string, args ...*syntax) *syntax {
 // String tells calls of a random function apart. Replays rely on it staying as it is.
 func (s *syntax) String() string {
 	if s.kind != callSyntax {
-		return fmt.Sprintf("%d:%s", s.kind, quote(s.text, '\''))
+		return fmt.Sprintf("%d:%s", s.kind, chsql.QuoteInHex(s.text, '\''))
 	}
 	args := make([]string, len(s.args))
 	for i, arg := range s.args {
@@ -63,7 +65,7 @@ func (c *compiler) parse(sql string) (*syntax, error) {
 		return nil, errors.New("cannot read the expression")
 	}
 	for i := range ts {
-		if ts[i].depth == 0 && ts.is(i, ",") {
+		if ts[i].Depth == 0 && ts.is(i, ",") {
 			return nil, errors.New("this is a list, not one expression")
 		}
 	}
@@ -80,19 +82,19 @@ func (c *compiler) parse(sql string) (*syntax, error) {
 // quoted names, columns named like keywords, and DATE '...', whose type it drops.
 func (ts tokens) forParser(t Table) func(int) (string, int) {
 	return func(i int) (string, int) {
-		text := ts[i].text
+		text := ts[i].Text
 		switch {
 		case !ts.isName(i):
-		case ts[i].kind == quotedNameToken:
-			return quote(text, '`'), 1
-		case (ts.is(i, "DATE") || ts.is(i, "TIMESTAMP")) && i+1 < len(ts) && ts[i+1].kind == literalToken:
+		case ts[i].Kind == chsql.QuotedName:
+			return chsql.QuoteInHex(text, '`'), 1
+		case (ts.is(i, "DATE") || ts.is(i, "TIMESTAMP")) && i+1 < len(ts) && ts[i+1].Kind == chsql.String:
 			if ts.is(i, "DATE") {
-				return "toDate(" + ts[i+1].text + ")", 2
+				return "toDate(" + chsql.QuoteInHex(ts[i+1].Text, '\'') + ")", 2
 			}
-			return "toDateTime(" + ts[i+1].text + ")", 2
+			return "toDateTime(" + chsql.QuoteInHex(ts[i+1].Text, '\'') + ")", 2
 		case ts.is(i+1, "[") || ts.is(i+1, "."):
 			if _, ok := t.Column(text); ok {
-				return quote(text, '`'), 1
+				return chsql.QuoteInHex(text, '`'), 1
 			}
 		}
 		return "", 0
@@ -140,13 +142,13 @@ func (r *reader) read(expr parser.Expr) *syntax {
 	case *parser.Path:
 		parts := make([]string, len(e.Fields))
 		for i, field := range e.Fields {
-			parts[i] = unescape(field.Name, '`')
+			parts[i] = chsql.Unescape(field.Name, '`')
 		}
 		return &syntax{kind: nameSyntax, text: strings.Join(parts, ".")}
 	case *parser.NumberLiteral:
 		return &syntax{kind: numberSyntax, text: e.Literal}
 	case *parser.StringLiteral:
-		return &syntax{kind: stringSyntax, text: unescape(e.Literal, '\'')}
+		return &syntax{kind: stringSyntax, text: chsql.Unescape(e.Literal, '\'')}
 	case *parser.ParamExprList:
 		return r.brackets("", e)
 	case *parser.FunctionExpr:
@@ -172,7 +174,7 @@ func readName(e *parser.Ident) *syntax {
 			return &syntax{kind: numberSyntax, text: word}
 		}
 	}
-	return &syntax{kind: nameSyntax, text: unescape(e.Name, '`')}
+	return &syntax{kind: nameSyntax, text: chsql.Unescape(e.Name, '`')}
 }
 
 func (r *reader) brackets(function string, e *parser.ParamExprList) *syntax {
@@ -195,7 +197,7 @@ func (r *reader) operator(expr parser.Expr) *syntax {
 		return r.unary(e)
 	case *parser.IndexOperation:
 		if name, ok := e.Index.(*parser.Ident); ok && !isNegation(e.Object) {
-			return callOf("tupleElement", r.read(e.Object), &syntax{kind: stringSyntax, text: unescape(name.Name, '`')})
+			return callOf("tupleElement", r.read(e.Object), &syntax{kind: stringSyntax, text: chsql.Unescape(name.Name, '`')})
 		}
 		return r.call("tupleElement", e.Object, e.Index)
 	case *parser.TernaryOperation:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // A sampler makes up values, edge values often, and only ones that a column can store.
@@ -168,7 +169,7 @@ func arraySQL(v *vector, t *chtype.Type, rows []int) string {
 	var sql string
 	switch v.layout {
 	case wordLayout, textLayout:
-		values := listSQL(rows, func(row int) string { return quote(string(v.appendBytes(nil, row)), '\'') }, "''")
+		values := listSQL(rows, func(row int) string { return chsql.QuoteInHex(string(v.appendBytes(nil, row)), '\'') }, "''")
 		sql = fmt.Sprintf("arrayMap(x -> %s, %s)", fromBytesSQL(v.typ), values)
 		if isEnum(v.typ) { // the extra row and those under NULL must hold a member too
 			sql = listSQL(rows, func(row int) string {
@@ -189,9 +190,9 @@ func arraySQL(v *vector, t *chtype.Type, rows []int) string {
 			}
 			return fmt.Sprintf("(%d, %d)", first, len(items)+1-first)
 		}, "(1, 0)")
-		sql = fmt.Sprintf("arrayMap(b -> CAST(arraySlice(%s, b.1, b.2), %s), %s)", elementsSQL(v, items), quote(v.typ.String(), '\''), bounds)
+		sql = fmt.Sprintf("arrayMap(b -> CAST(arraySlice(%s, b.1, b.2), %s), %s)", elementsSQL(v, items), chsql.QuoteInHex(v.typ.String(), '\''), bounds)
 	}
-	sql = fmt.Sprintf("CAST(%s, %s)", sql, quote("Array("+v.typ.String()+")", '\''))
+	sql = fmt.Sprintf("CAST(%s, %s)", sql, chsql.QuoteInHex("Array("+v.typ.String()+")", '\''))
 	if t.IsNullable() {
 		nulls := listSQL(rows, func(row int) string { return fmt.Sprint(v.nulls.at(row)) }, "0")
 		sql = fmt.Sprintf("arrayMap((x, n) -> if(n, NULL, x), %s, %s)", sql, nulls)
@@ -228,6 +229,6 @@ func fromBytesSQL(t *chtype.Type) string {
 	case chtype.Bool, chtype.IPv4, chtype.Date32:
 		return "reinterpretAs" + integerType(isSigned(t), t.Width()).String() + "(x)"
 	default:
-		return "reinterpret(x, " + quote(t.String(), '\'') + ")"
+		return "reinterpret(x, " + chsql.QuoteInHex(t.String(), '\'') + ")"
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // formatting returns the kernel of toString, or nil.
@@ -209,7 +210,7 @@ func readInteger(text []byte, w word, checked bool) (uint64, fault) {
 	if negative || len(text) > 0 && text[0] == '+' {
 		text = text[1:]
 	}
-	if len(text) == 0 || !every(text, isDigit) {
+	if len(text) == 0 || !every(text, chsql.IsDigit) {
 		return 0, notAnInteger
 	}
 	var value, overflow uint64
@@ -280,7 +281,7 @@ func readWallClock(text []byte) (time.Time, bool) {
 			c = text[i]
 		}
 		switch {
-		case form[i] == '0' && isDigit(c):
+		case form[i] == '0' && chsql.IsDigit(c):
 			fields[field] = 10*fields[field] + int(c-'0')
 		case c == form[i] || form[i] == ' ' && c == 'T':
 			field++

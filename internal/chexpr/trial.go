@@ -12,6 +12,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Trial compares the evaluator with a server, over rows that it makes up. Its
@@ -121,7 +122,7 @@ func (t Trial) RunDefault(ctx context.Context, c Column, table Table) (int, erro
 	if value, err := Compile(c.Expression, table); err == nil && isInstant(&to) && to.Zone == "" {
 		to.Zone = value.Type().Unwrap().Zone
 	}
-	rows, err := t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, quote(nullableIf(c.Type.IsNullable(), &to).String(), '\'')), table)
+	rows, err := t.Run(ctx, fmt.Sprintf("CAST((%s\n), %s)", c.Expression, chsql.QuoteInHex(nullableIf(c.Type.IsNullable(), &to).String(), '\'')), table)
 	if err != nil {
 		return 0, c.describe(err)
 	}
@@ -158,7 +159,7 @@ func newSubject(sql string, table Table) (*subject, error) {
 	}
 	const clock = "value of the clock"
 	s.table.Columns = append(s.table.Columns, Column{Name: clock, Type: buildClock(nil).typ})
-	timeless, err := expandClock(sql, table, quote(clock, '`'))
+	timeless, err := expandClock(sql, table, chsql.QuoteInHex(clock, '`'))
 	if err != nil {
 		return nil, err
 	}
@@ -191,11 +192,11 @@ func (s *subject) randomAsColumns(sql string) (string, error) {
 		return "", err
 	}
 	return ts.rewrite(sql, func(i int) (string, int) {
-		if !ts.isCall(i) || !isRandom(ts[i].text) {
+		if !ts.isCall(i) || !isRandom(ts[i].Text) {
 			return "", 0
 		}
 		end := ts.closing(i + 1)
-		text := sql[ts[i].from:ts[end].to]
+		text := sql[ts[i].From:ts[end].To]
 		drawn, err := Compile(text, s.table)
 		if err != nil {
 			return "", 0 // compiling the whole reports it
@@ -204,7 +205,7 @@ func (s *subject) randomAsColumns(sql string) (string, error) {
 		if _, known := s.table.Column(name); !known {
 			s.table.Columns = append(s.table.Columns, Column{Name: name, Type: drawn.Type()})
 		}
-		return quote(name, '`'), end + 1 - i
+		return chsql.QuoteInHex(name, '`'), end + 1 - i
 	}), nil
 }
 
@@ -258,7 +259,7 @@ const uncompiled = "SETTINGS compile_expressions = 0"
 func (s *subject) query(selected string, rows []int) string {
 	arrays := []string{fmt.Sprintf("range(%d) AS `row of the trial`", len(rows))}
 	for i, c := range s.columns {
-		arrays = append(arrays, fmt.Sprintf("arrayPopBack(%s) AS %s", arraySQL(s.values[i], plain(c.Type), rows), quote(c.Name, '`')))
+		arrays = append(arrays, fmt.Sprintf("arrayPopBack(%s) AS %s", arraySQL(s.values[i], plain(c.Type), rows), chsql.QuoteInHex(c.Name, '`')))
 	}
 	return fmt.Sprintf("SELECT %s FROM (SELECT 1 AS `one of the trial`) ARRAY JOIN %s %s", selected, strings.Join(arrays, ", "), uncompiled)
 }
@@ -267,7 +268,7 @@ func (s *subject) query(selected string, rows []int) string {
 func (s *subject) difference(ctx context.Context, t Trial, row int, ours, theirs string) error {
 	parts := []string{"''", "''"}
 	for _, c := range s.columns {
-		parts = append(parts, fmt.Sprintf("%s, substring(toString(tuple(%s)), 2, -1)", quote(", "+c.Name+" = ", '\''), quote(c.Name, '`')))
+		parts = append(parts, fmt.Sprintf("%s, substring(toString(tuple(%s)), 2, -1)", chsql.QuoteInHex(", "+c.Name+" = ", '\''), chsql.QuoteInHex(c.Name, '`')))
 	}
 	where := ""
 	answer, err := t.Query(ctx, s.query("concat("+strings.Join(parts, ", ")+")", []int{row}))

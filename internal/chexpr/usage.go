@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Usage says what the value of an expression depends on.
@@ -65,11 +67,11 @@ func (u *Usage) read(sql string, t Table) ([]Column, error) {
 		case clockTokens > 0:
 			u.Clock = true
 		case ts.isCall(i):
-			u.Random = u.Random || isRandom(ts[i].text)
-		case ts.isName(i) && !ts.is(i-1, ".") && !ts.is(i-1, "::") && !ts.is(i-1, "AS") && i >= shadowedUntil[ts[i].text]:
-			path := []string{ts[i].text}
+			u.Random = u.Random || isRandom(ts[i].Text)
+		case ts.isName(i) && !ts.is(i-1, ".") && !ts.is(i-1, "::") && !ts.is(i-1, "AS") && i >= shadowedUntil[ts[i].Text]:
+			path := []string{ts[i].Text}
 			for ; ts.is(i+1, ".") && ts.isName(i+2); i += 2 {
-				path = append(path, ts[i+2].text)
+				path = append(path, ts[i+2].Text)
 			}
 			// The server also reads a quoted `a.b` as an element of a.
 			if column, _, ok := t.columnAt(strings.Split(strings.Join(path, "."), ".")); ok {
@@ -83,13 +85,13 @@ func (u *Usage) read(sql string, t Table) ([]Column, error) {
 // lambdaAt returns the parameters of a lambda that starts at token i, and the place of its arrow.
 func (ts tokens) lambdaAt(i int) (parameters []string, arrow int) {
 	if ts.isName(i) && ts.is(i+1, "->") {
-		return []string{ts[i].text}, i + 1
+		return []string{ts[i].Text}, i + 1
 	}
 	if !ts.is(i, "(") {
 		return nil, 0
 	}
 	for ; ts.isName(i+1) && (parameters == nil || ts.is(i, ",")); i += 2 {
-		parameters = append(parameters, ts[i+1].text)
+		parameters = append(parameters, ts[i+1].Text)
 	}
 	if ts.is(i, ")") && ts.is(i+1, "->") {
 		return parameters, i + 1
@@ -100,8 +102,8 @@ func (ts tokens) lambdaAt(i int) (parameters []string, arrow int) {
 // argumentEnd returns the place of the comma or bracket that ends the argument around token i.
 func (ts tokens) argumentEnd(i int) int {
 	end := i + 1
-	for ; end < len(ts) && ts[end].depth >= ts[i].depth; end++ {
-		if ts[end].depth == ts[i].depth && (ts.is(end, ",") || ts.is(end, "->")) {
+	for ; end < len(ts) && ts[end].Depth >= ts[i].Depth; end++ {
+		if ts[end].Depth == ts[i].Depth && (ts.is(end, ",") || ts.is(end, "->")) {
 			break
 		}
 	}
@@ -134,7 +136,7 @@ func (ts tokens) clockAt(i int, t Table, instant string) (string, int) {
 	if !ts.isName(i) || ts.is(i-1, ".") {
 		return "", 0
 	}
-	name := strings.ToLower(ts[i].text)
+	name := strings.ToLower(ts[i].Text)
 	var head, tail string // the tail stands in for absent arguments
 	switch name {
 	case "now", "nowinblock", "current_timestamp", "localtimestamp":
@@ -152,12 +154,12 @@ func (ts tokens) clockAt(i int, t Table, instant string) (string, int) {
 	default:
 		return "", 0
 	}
-	switch _, isColumn := t.Column(ts[i].text); {
+	switch _, isColumn := t.Column(ts[i].Text); {
 	case ts.isCall(i) && ts.is(i+2, ")"):
 		return head + tail, 3
 	case ts.isCall(i):
 		return head + ", ", 2
-	case !isColumn && ts[i].kind == wordToken && (strings.HasPrefix(name, "current_") || strings.HasPrefix(name, "local")):
+	case !isColumn && ts[i].Kind == chsql.Word && (strings.HasPrefix(name, "current_") || strings.HasPrefix(name, "local")):
 		return head + tail, 1 // standard SQL writes these without brackets
 	}
 	return "", 0

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 const (
@@ -54,7 +56,7 @@ func (p *parser) parseType(depth int) *Type {
 		p.fail("nested more than %d deep", maxDepth)
 	}
 	family := p.word()
-	if family == "" || isDigit(family[0]) {
+	if family == "" || chsql.IsDigit(family[0]) {
 		p.fail("expected the name of a type")
 		return &Type{}
 	}
@@ -204,7 +206,7 @@ func (p *parser) elementName() (string, bool) {
 		return p.quoted(c), true
 	}
 	start := p.pos
-	if name := p.word(); name != "" && isWordByte(p.peek()) {
+	if name := p.word(); name != "" && chsql.WordLength(string(p.peek())) > 0 {
 		return name, true
 	}
 	p.pos = start
@@ -236,38 +238,15 @@ func (p *parser) rawArguments() string {
 }
 
 func (p *parser) quoted(mark byte) string {
-	p.expect(mark)
-	var out []byte
-	for p.pos < len(p.text) {
-		c := p.text[p.pos]
-		p.pos++
-		switch rest := p.text[p.pos:]; {
-		case c == mark && (rest == "" || rest[0] != mark):
-			return string(out)
-		case c == mark:
-			p.pos++
-		case c == '\\' && rest != "":
-			c = p.escape()
-		}
-		out = append(out, c)
+	if p.peek() != mark {
+		p.fail("expected %q", mark)
+		return ""
 	}
-	p.fail("a quote is not closed")
-	return ""
-}
-
-func (p *parser) escape() byte {
-	c := p.text[p.pos]
-	p.pos++
-	if i := strings.IndexByte(escapeLetters, c); i >= 0 {
-		return escapedBytes[i]
+	value, length, err := chsql.Unquote(p.text[p.pos:])
+	if p.pos += length; err != nil {
+		p.fail("%v", err)
 	}
-	if c == 'x' && p.pos+2 <= len(p.text) {
-		if code, err := strconv.ParseUint(p.text[p.pos:p.pos+2], 16, 8); err == nil {
-			p.pos += 2
-			return byte(code)
-		}
-	}
-	return c
+	return value
 }
 
 func (p *parser) integer(lowest, highest int) int {
@@ -285,7 +264,7 @@ func (p *parser) integer(lowest, highest int) int {
 func (p *parser) word() string {
 	p.skipSpace()
 	start := p.pos
-	p.pos += wordLength(p.text[start:])
+	p.pos += chsql.WordLength(p.text[start:])
 	return p.text[start:p.pos]
 }
 
@@ -314,15 +293,3 @@ func (p *parser) peek() byte {
 func (p *parser) skipSpace() {
 	p.pos = len(p.text) - len(strings.TrimLeft(p.text[p.pos:], " \t\r\n"))
 }
-
-func wordLength(text string) int {
-	n := 0
-	for n < len(text) && isWordByte(text[n]) {
-		n++
-	}
-	return n
-}
-
-func isWordByte(c byte) bool { return c == '_' || isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'z' }
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }

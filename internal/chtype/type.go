@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Kind is a family of types.
@@ -191,10 +193,10 @@ func (t *Type) String() string {
 	default:
 	}
 	if t.Zone != "" {
-		args = append(args, quote(t.Zone, '\''))
+		args = append(args, chsql.Literal(t.Zone))
 	}
 	for _, m := range t.Members {
-		args = append(args, quote(m.Name, '\'')+" = "+strconv.Itoa(int(m.Value)))
+		args = append(args, chsql.Literal(m.Name)+" = "+strconv.Itoa(int(m.Value)))
 	}
 	for i, elem := range t.Elems {
 		if t.Names != nil {
@@ -215,29 +217,10 @@ func (t *Type) String() string {
 }
 
 // The characters that the server writes after a backslash, and what they stand for.
-const (
-	escapeLetters = "0bfnrt"
-	escapedBytes  = "\x00\b\f\n\r\t"
-)
-
-func quote(text string, mark byte) string {
-	out := []byte{mark}
-	for _, c := range []byte(text) {
-		if i := strings.IndexByte(escapedBytes, c); i >= 0 {
-			out = append(out, '\\', escapeLetters[i])
-		} else if c == mark || c == '\\' {
-			out = append(out, '\\', c)
-		} else {
-			out = append(out, c)
-		}
-	}
-	return string(append(out, mark))
-}
-
 func identifier(name string) string {
 	keywords := []string{"null", "distinct", "all", "table", "select", "from", "values"}
-	if name == "" || isDigit(name[0]) || wordLength(name) < len(name) || slices.Contains(keywords, strings.ToLower(name)) {
-		return quote(name, '`')
+	if name == "" || chsql.IsDigit(name[0]) || chsql.WordLength(name) < len(name) || strings.Contains(name, "$") || slices.Contains(keywords, strings.ToLower(name)) {
+		return chsql.Identifier(name)
 	}
 	return name
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Values writes the rows of a column as the server shows them.
@@ -124,7 +125,7 @@ func (v *Values) appendLiteral(dst []byte, row int) []byte {
 	case v.isNumber():
 		return append(dst, v.Text(row)...)
 	default:
-		return appendQuoted(dst, v.Text(row))
+		return append(dst, chsql.Literal(v.Text(row))...)
 	}
 }
 
@@ -136,16 +137,6 @@ func (v *Values) appendElems(dst []byte, row int, separator byte) []byte {
 		dst = elem.appendLiteral(dst, row)
 	}
 	return dst
-}
-
-func appendQuoted(dst []byte, text string) []byte {
-	const special, letters = "\b\f\n\r\t\x00\\'", `bfnrt0\'`
-	dst = append(dst, '\'')
-	for at := strings.IndexAny(text, special); at >= 0; at = strings.IndexAny(text, special) {
-		dst = append(append(dst, text[:at]...), '\\', letters[strings.IndexByte(special, text[at])])
-		text = text[at+1:]
-	}
-	return append(append(dst, text...), '\'')
 }
 
 // textBeyondExpressions starts from the column's JSON, whose fractions differ from the server's in their zeros.

@@ -11,6 +11,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // exchangeTimeout bounds each login and query. Bounding a node's whole survey
@@ -56,7 +57,7 @@ func (c *catalog) Select(ctx context.Context, query string, args ...string) ([][
 
 // table is a row of system.tables.
 type table struct {
-	name         chconn.Table
+	name         chsql.Table
 	uuid         string // empty in a database without UUIDs
 	engine       string
 	engineFull   string
@@ -64,11 +65,11 @@ type table struct {
 	partitionKey string
 	sortingKey   string
 	hasRows      bool
-	views        []chconn.Table // that an insert feeds
+	views        []chsql.Table // that an insert feeds
 }
 
 // tables returns those of names that exist and that the user may see.
-func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn.Table]*table, error) {
+func (c *catalog) tables(ctx context.Context, names ...chsql.Table) (map[chsql.Table]*table, error) {
 	// An engine that does not count its rows may well hold some.
 	rows, err := c.Select(ctx, `
 		SELECT database, name, if(empty(uuid), '', toString(uuid)), engine, engine_full,
@@ -83,9 +84,9 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 	if err != nil {
 		return nil, err
 	}
-	tables := map[chconn.Table]*table{}
+	tables := map[chsql.Table]*table{}
 	for _, row := range rows {
-		name := chconn.Table{Database: row[0], Name: row[1]}
+		name := chsql.Table{Database: row[0], Name: row[1]}
 		if tables[name] == nil {
 			tables[name] = &table{
 				name: name, uuid: row[2], engine: row[3], engineFull: row[4],
@@ -93,7 +94,7 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 			}
 		}
 		if row[9] != "" {
-			tables[name].views = append(tables[name].views, chconn.Table{Database: row[8], Name: row[9]})
+			tables[name].views = append(tables[name].views, chsql.Table{Database: row[8], Name: row[9]})
 		}
 	}
 	return tables, nil
@@ -101,11 +102,11 @@ func (c *catalog) tables(ctx context.Context, names ...chconn.Table) (map[chconn
 
 // among is a condition that holds for names, and perhaps for their namesakes in
 // each other's databases. The server can apply this form before it visits a table.
-func among(nameColumn string, names []chconn.Table) string {
+func among(nameColumn string, names []chsql.Table) string {
 	var databases, tables []string
 	for _, name := range names {
-		databases = append(databases, chconn.Literal(name.Database))
-		tables = append(tables, chconn.Literal(name.Name))
+		databases = append(databases, chsql.Literal(name.Database))
+		tables = append(tables, chsql.Literal(name.Name))
 	}
 	return fmt.Sprintf("database IN (%s) AND %s IN (%s)", strings.Join(databases, ", "), nameColumn, strings.Join(tables, ", "))
 }
@@ -113,10 +114,10 @@ func among(nameColumn string, names []chconn.Table) string {
 // column is a row of system.columns.
 type column struct{ name, typ, kind, expression string }
 
-func (c *catalog) columns(ctx context.Context, name chconn.Table) ([]column, error) {
+func (c *catalog) columns(ctx context.Context, name chsql.Table) ([]column, error) {
 	rows, err := c.Select(ctx, `
 		SELECT name, type, default_kind, default_expression
-		FROM system.columns WHERE database = ? AND table = ? ORDER BY position`, name.Database, name.Name)
+		FROM system.columns WHERE database = {p1:String} AND table = {p2:String} ORDER BY position`, name.Database, name.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +139,7 @@ type replica struct {
 	peers []string
 }
 
-func (c *catalog) replicas(ctx context.Context, names []chconn.Table) (map[chconn.Table]replica, error) {
+func (c *catalog) replicas(ctx context.Context, names []chsql.Table) (map[chsql.Table]replica, error) {
 	rows, err := c.Select(ctx, `
 		SELECT database, table, zookeeper_path, replica_name, if(zookeeper_exception = '', peer, '')
 		FROM (
@@ -148,9 +149,9 @@ func (c *catalog) replicas(ctx context.Context, names []chconn.Table) (map[chcon
 	if err != nil {
 		return nil, fmt.Errorf("reading system.replicas, which asks Keeper: %w", err)
 	}
-	replicas := map[chconn.Table]replica{}
+	replicas := map[chsql.Table]replica{}
 	for _, row := range rows {
-		name := chconn.Table{Database: row[0], Name: row[1]}
+		name := chsql.Table{Database: row[0], Name: row[1]}
 		r := replica{path: row[2], name: row[3], peers: replicas[name].peers}
 		if row[4] != "" {
 			r.peers = append(r.peers, row[4])
@@ -182,7 +183,7 @@ func (c *catalog) windowDefaults(ctx context.Context, replicated bool) (map[stri
 // selectIfGranted reads a system table whose grant is optional. Looking first keeps
 // most denials out of the server's log; one that comes all the same closes the connection.
 func (c *catalog) selectIfGranted(ctx context.Context, systemTable, query string, args ...string) ([][]string, error) {
-	name := chconn.Table{Database: "system", Name: systemTable}
+	name := chsql.Table{Database: "system", Name: systemTable}
 	visible, err := c.tables(ctx, name)
 	if err != nil || visible[name] == nil {
 		return nil, err
@@ -215,6 +216,6 @@ func number(text string) (int, error) {
 	return int(n), err
 }
 
-func missingTable(name chconn.Table) error {
+func missingTable(name chsql.Table) error {
 	return fmt.Errorf("table %s does not exist, or is hidden: create it, or GRANT SHOW TABLES, SHOW COLUMNS ON %s", name, name.SQL())
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // joinColumns pairs the configured table's columns with the local table's.
@@ -31,7 +31,7 @@ func joinColumns(e *entrance, nodes []*node) (columns, localOnly []Column, err e
 		local, ok := locals[c.name]
 		if !ok && (c.kind == "" || c.kind == "DEFAULT") {
 			return nil, nil, fmt.Errorf("%s has the column %s, which %s on %s lacks: add it there, or drop it",
-				e.table.name, chconn.Identifier(c.name), first.local.name, first.address)
+				e.table.name, chsql.Identifier(c.name), first.local.name, first.address)
 		}
 		if !ok {
 			local = column{typ: c.typ, kind: "ALIAS", expression: c.expression}
@@ -55,13 +55,13 @@ func pair(configured, local column) Column {
 }
 
 // sameColumns ignores their order, as inserts name their columns.
-func sameColumns(name chconn.Table, nodeA string, a []column, nodeB string, b []column) error {
+func sameColumns(name chsql.Table, nodeA string, a []column, nodeB string, b []column) error {
 	inA, inB := byName(a), byName(b)
 	for _, columns := range [][]column{a, b} {
 		for _, c := range columns {
 			if inA[c.name] != inB[c.name] {
 				return fmt.Errorf("nodes disagree on %s: the column %s is %s on %s but %s on %s",
-					name, chconn.Identifier(c.name), inA[c.name].describe(), nodeA, inB[c.name].describe(), nodeB)
+					name, chsql.Identifier(c.name), inA[c.name].describe(), nodeA, inB[c.name].describe(), nodeB)
 			}
 		}
 	}

@@ -161,7 +161,7 @@ func (w *ColumnWatch) readColumns(ctx context.Context, n *watchedNode) ([][]stri
 	n.idle.Reset(idleTime)
 	t := w.target
 	rows, err := n.catalog.Select(ctx, `SELECT database, table, name, type, default_kind, default_expression
-		FROM system.columns WHERE database IN (?, ?) AND table IN (?, ?)`, t.Table.Database, t.Local.Database, t.Table.Name, t.Local.Name)
+		FROM system.columns WHERE database IN ({p1:String}, {p2:String}) AND table IN ({p3:String}, {p4:String})`, t.Table.Database, t.Local.Database, t.Table.Name, t.Local.Name)
 	if err != nil {
 		n.disconnect()
 	}

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 func TestTableNamesAreReadAsPeopleTypeThem(t *testing.T) {
@@ -27,8 +27,8 @@ func TestTableNamesAreReadAsPeopleTypeThem(t *testing.T) {
 func TestAnyNameSurvivesEveryDefinition(t *testing.T) {
 	names := rapid.OneOf(rapid.StringN(1, 8, -1), rapid.StringMatching("([,.()'`\"\\\\ ]|TO|AS|SETTINGS){1,6}"))
 	rapid.Check(t, func(t *rapid.T) {
-		name := chconn.Table{Database: names.Draw(t, "database"), Name: names.Draw(t, "table")}
-		database, table := chconn.Literal(name.Database), chconn.Literal(name.Name)
+		name := chsql.Table{Database: names.Draw(t, "database"), Name: names.Draw(t, "table")}
+		database, table := chsql.Literal(name.Database), chsql.Literal(name.Name)
 		if got, err := ParseTable(name.SQL()); got != name {
 			t.Fatalf("table: %q, %v", got, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -45,7 +46,7 @@ type answer[T any] struct {
 // survey is one round of questions to the cluster.
 type survey struct {
 	options Options
-	table   chconn.Table
+	table   chsql.Table
 
 	routes []answer[route] // parallel to options.Addresses
 	mu     sync.Mutex      // guards nodes while run is running

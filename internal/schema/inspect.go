@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -15,7 +16,7 @@ import (
 // Unlike a Target it is unchecked and may be incomplete.
 type Inspection struct {
 	// Local is zero if no node showed Table.
-	Table, Local chconn.Table
+	Table, Local chsql.Table
 	// InCluster says that the table is Distributed or broadcast.
 	InCluster bool
 	// Cluster has no shards if no configured address could describe it.
@@ -43,12 +44,12 @@ type Node struct {
 	// ViewInputs are the columns of the local table that its own views may read.
 	ViewInputs []string
 	// Unseen are the tables that an insert would reach and that are missing or hidden.
-	Unseen []chconn.Table
+	Unseen []chsql.Table
 }
 
 // Store is a table that keeps rows of an insert.
 type Store struct {
-	Name       chconn.Table
+	Name       chsql.Table
 	Replicated bool
 	// Unsynced says that fsync_after_insert is known to be off.
 	Unsynced     bool
@@ -58,7 +59,7 @@ type Store struct {
 
 // View is a materialized view that an insert feeds.
 type View struct {
-	Name, Target chconn.Table
+	Name, Target chsql.Table
 	// Outputs holds the expression of each column that its outermost SELECT names.
 	Outputs map[string]string
 }
@@ -112,17 +113,17 @@ func (in *Inspection) listNodes(s *survey) {
 }
 
 // local is the table that the entrance leads to, as far as its definition tells.
-func (e *entrance) local() chconn.Table {
+func (e *entrance) local() chsql.Table {
 	if !e.isDistributed() {
 		return e.table.name
 	}
-	return chconn.Table{Database: cmp.Or(e.distribution.local.Database, defaultDatabase), Name: e.distribution.local.Name}
+	return chsql.Table{Database: cmp.Or(e.distribution.local.Database, defaultDatabase), Name: e.distribution.local.Name}
 }
 
 // inspect reads first what needs no grant on a system table, and stops at the
 // first error, which the survey has met too. If local is zero, it looks for that
 // table itself and returns the entrance that leads to it.
-func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local chconn.Table) (found *entrance) {
+func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local chsql.Table) (found *entrance) {
 	c, err := openCatalog(ctx, n.Address, o)
 	if n.Unreachable = err; err != nil {
 		return nil
@@ -164,7 +165,7 @@ func (n *Node) describe(ctx context.Context, c *catalog, holder *node) {
 	}
 	const fsync = "fsync_after_insert"
 	var serverDefault string
-	if rows, err := c.Select(ctx, "SELECT value FROM system.merge_tree_settings WHERE name = ?", fsync); err == nil && len(rows) > 0 {
+	if rows, err := c.Select(ctx, "SELECT value FROM system.merge_tree_settings WHERE name = {p1:String}", fsync); err == nil && len(rows) > 0 {
 		serverDefault = rows[0][0]
 	}
 	for i, st := range holder.stores {
@@ -176,11 +177,11 @@ func (n *Node) describe(ctx context.Context, c *catalog, holder *node) {
 
 // mayRead reports whether a view's SELECT names a column other than as an alias. The server has expanded any *.
 func mayRead(create, column string) bool {
-	tokens, _ := tokenize(create) // its target has been read from the same text
-	tokens = tokens[slices.IndexFunc(tokens, func(t token) bool { return t.is(word, "SELECT") })+1:]
+	tokens, _ := chsql.Scan(create) // its target has been read from the same text
+	tokens = tokens[slices.IndexFunc(tokens, func(t chsql.Token) bool { return t.Is("SELECT") })+1:]
 	for i, t := range tokens {
-		named := t.isName() && (t.value == column || strings.HasPrefix(column, t.value+"."))
-		if named && (i == 0 || !tokens[i-1].is(word, "AS")) {
+		named := t.IsName() && (t.Text == column || strings.HasPrefix(column, t.Text+"."))
+		if named && (i == 0 || !tokens[i-1].Is("AS")) {
 			return true
 		}
 	}
@@ -189,18 +190,18 @@ func mayRead(create, column string) bool {
 
 // parseOutputs reads the SELECT list of a view's CREATE query, as the server prints it.
 func parseOutputs(create string) map[string]string {
-	tokens, _ := tokenize(create) // its target has been read from the same text
-	keyword := func(name string) func(token) bool {
-		return func(t token) bool { return t.depth == 0 && t.is(word, name) }
+	tokens, _ := chsql.Scan(create) // its target has been read from the same text
+	keyword := func(name string) func(chsql.Token) bool {
+		return func(t chsql.Token) bool { return t.Depth == 0 && t.Is(name) }
 	}
-	list := split(tokens[slices.IndexFunc(tokens, keyword("SELECT"))+1:], keyword("FROM"))[0]
+	list := chsql.Split(tokens[slices.IndexFunc(tokens, keyword("SELECT"))+1:], keyword("FROM"))[0]
 	outputs := map[string]string{}
-	for _, item := range split(list, func(t token) bool { return t.depth == 0 && t.is(symbol, ",") }) {
+	for _, item := range chsql.Split(list, func(t chsql.Token) bool { return t.Depth == 0 && t.Is(",") }) {
 		switch n := len(item); {
 		case n == 1:
-			outputs[item[0].value] = sourceOf(create, item)
-		case n > 2 && item[n-2].is(word, "AS"):
-			outputs[item[n-1].value] = sourceOf(create, item[:n-2])
+			outputs[item[0].Text] = chsql.Source(create, item)
+		case n > 2 && item[n-2].Is("AS"):
+			outputs[item[n-1].Text] = chsql.Source(create, item[:n-2])
 		}
 	}
 	return outputs

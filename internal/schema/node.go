@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -22,7 +23,7 @@ type entrance struct {
 func (e *entrance) isDistributed() bool { return e.table.engine == "Distributed" }
 
 // readEntrance returns nil if the node lacks the table.
-func (c *catalog) readEntrance(ctx context.Context, name chconn.Table) (*entrance, error) {
+func (c *catalog) readEntrance(ctx context.Context, name chsql.Table) (*entrance, error) {
 	tables, err := c.tables(ctx, name)
 	if err != nil || tables[name] == nil {
 		return nil, err
@@ -51,10 +52,10 @@ type node struct {
 	// hidden reports a view or view target that cannot be seen. Unlike other
 	// errors it is not excused by a healthy peer: inserts here would feed it.
 	hidden error
-	unseen []chconn.Table // all such tables
+	unseen []chsql.Table // all such tables
 }
 
-func (c *catalog) readNode(ctx context.Context, configured chconn.Table, r *route) (*node, error) {
+func (c *catalog) readNode(ctx context.Context, configured chsql.Table, r *route) (*node, error) {
 	n := &node{address: c.address, version: c.conn.Version()}
 	var err error
 	if n.zone, err = c.zone(ctx); err != nil {
@@ -85,24 +86,24 @@ func (c *catalog) readNode(ctx context.Context, configured chconn.Table, r *rout
 // view is a materialized view that an insert feeds.
 type view struct {
 	*table
-	target chconn.Table
+	target chsql.Table
 }
 
 // link is a table that an insert reaches.
 type link struct {
-	name  chconn.Table
-	from  chconn.Table // the table that feeds this view, or the view with this target
-	inner bool         // it is the inner table of from
+	name  chsql.Table
+	from  chsql.Table // the table that feeds this view, or the view with this target
+	inner bool        // it is the inner table of from
 }
 
 // followViews finds the stores, with one query for each step away from the local table.
 func (c *catalog) followViews(ctx context.Context, n *node) error {
 	links := []link{{name: n.local.name}}
-	tables := map[chconn.Table]*table{n.local.name: n.local}
-	seen := map[chconn.Table]bool{n.local.name: true}
+	tables := map[chsql.Table]*table{n.local.name: n.local}
+	seen := map[chsql.Table]bool{n.local.name: true}
 	for {
 		var next []link
-		var names []chconn.Table
+		var names []chsql.Table
 		for _, l := range links {
 			onward, err := n.visit(l, tables[l.name])
 			if err != nil {
@@ -158,22 +159,22 @@ func (n *node) visit(l link, t *table) ([]link, error) {
 	return onward, nil
 }
 
-func innerTable(view *table) chconn.Table {
+func innerTable(view *table) chsql.Table {
 	if view.uuid == "" {
-		return chconn.Table{Database: view.name.Database, Name: ".inner." + view.name.Name}
+		return chsql.Table{Database: view.name.Database, Name: ".inner." + view.name.Name}
 	}
-	return chconn.Table{Database: view.name.Database, Name: ".inner_id." + view.uuid}
+	return chsql.Table{Database: view.name.Database, Name: ".inner_id." + view.uuid}
 }
 
 // readStores fills in the stores' replicas and windows. It ends the use of the catalog.
 func (c *catalog) readStores(ctx context.Context, stores []store) error {
-	var replicated []chconn.Table
+	var replicated []chsql.Table
 	for _, s := range stores {
 		if s.isReplicated() {
 			replicated = append(replicated, s.name)
 		}
 	}
-	var replicas map[chconn.Table]replica
+	var replicas map[chsql.Table]replica
 	var err error
 	if len(replicated) > 0 {
 		if replicas, err = c.replicas(ctx, replicated); err != nil {

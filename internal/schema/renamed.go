@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // Succeed takes over the former names of an earlier description of the table, and adds the
@@ -62,7 +63,7 @@ func (t *Target) addFormerName(name, former string) {
 func (t *Target) ReadRenames(ctx context.Context, o chconn.Options) error {
 	answer := ask(ctx, t.Nodes[0].Replica.Address, o, func(c *catalog) (*[][]string, error) {
 		rows, err := c.selectIfGranted(ctx, "mutations",
-			"SELECT command FROM system.mutations WHERE database = ? AND table = ? AND command LIKE '%RENAME COLUMN%' ORDER BY create_time, mutation_id",
+			"SELECT command FROM system.mutations WHERE database = {p1:String} AND table = {p2:String} AND command LIKE '%RENAME COLUMN%' ORDER BY create_time, mutation_id",
 			t.Local.Database, t.Local.Name)
 		return &rows, err
 	})
@@ -70,10 +71,10 @@ func (t *Target) ReadRenames(ctx context.Context, o chconn.Options) error {
 		return answer.err
 	}
 	for _, row := range *answer.value {
-		tokens, _ := tokenize(row[0]) // the server has printed it
+		tokens, _ := chsql.Scan(row[0]) // the server has printed it
 		for i, token := range tokens {
-			if i > 0 && i+1 < len(tokens) && token.is(word, "TO") && tokens[i-1].isName() && tokens[i+1].isName() {
-				t.noteRename(tokens[i-1].value, tokens[i+1].value)
+			if i > 0 && i+1 < len(tokens) && token.Is("TO") && tokens[i-1].IsName() && tokens[i+1].IsName() {
+				t.noteRename(tokens[i-1].Text, tokens[i+1].Text)
 			}
 		}
 	}

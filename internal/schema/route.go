@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -13,14 +13,14 @@ import (
 type route struct {
 	entrance *entrance
 	view     *topology.View
-	local    chconn.Table
+	local    chsql.Table
 	cluster  topology.Cluster
 	key      string
 }
 
 func (r *route) isStandalone() bool { return r.cluster.Name == "" }
 
-func (c *catalog) readRoute(ctx context.Context, name chconn.Table, o Options) (*route, error) {
+func (c *catalog) readRoute(ctx context.Context, name chsql.Table, o Options) (*route, error) {
 	e, err := c.readEntrance(ctx, name)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (e *entrance) checkOptions(o Options) error {
 	}
 }
 
-func (r *route) localTable() (chconn.Table, error) {
+func (r *route) localTable() (chsql.Table, error) {
 	local := r.entrance.distribution.local
 	if local.Database != "" {
 		return local, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chconn"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -28,7 +29,7 @@ type Options struct {
 type Target struct {
 	// Table is the configured table and Local the one to insert into on each
 	// node. They are equal unless Table is Distributed.
-	Table, Local chconn.Table
+	Table, Local chsql.Table
 	Cluster      topology.Cluster
 	Key          string // empty with one shard or Broadcast
 	Broadcast    bool
@@ -75,7 +76,7 @@ type Column struct {
 type ShardTables struct {
 	// Stores are the local table, unless it is Null, and the targets of its
 	// views, transitively.
-	Stores     []chconn.Table
+	Stores     []chsql.Table
 	Replicated bool
 	// Copies is the least number of replicas among the stores if Replicated,
 	// else the number of the shard's nodes.

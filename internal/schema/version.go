@@ -8,6 +8,7 @@ import (
 
 	"github.com/chute-ingest/chute/internal/chconn"
 	"github.com/chute-ingest/chute/internal/chtype"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // OldestVersion is the first release that is known to recognise every retried insert.
@@ -25,7 +26,7 @@ func (n *node) checkVersion(atLeastOnce bool) error {
 	}
 	for _, c := range n.columns {
 		if t, err := chtype.Parse(c.typ); err == nil && t.Contains(chtype.Variant, chtype.Dynamic) {
-			return refuse("%s, which cannot take the type %s of the column %s from chute: upgrade to %s or later", tooOld, c.typ, chconn.Identifier(c.name), OldestVersion())
+			return refuse("%s, which cannot take the type %s of the column %s from chute: upgrade to %s or later", tooOld, c.typ, chsql.Identifier(c.name), OldestVersion())
 		}
 	}
 	return nil
@@ -60,7 +61,7 @@ func (s shard) checkViews() error {
 	return nil
 }
 
-func (n *node) viewNamed(name chconn.Table) *view {
+func (n *node) viewNamed(name chsql.Table) *view {
 	if i := slices.IndexFunc(n.views, func(v view) bool { return v.name == name }); i >= 0 {
 		return &n.views[i]
 	}

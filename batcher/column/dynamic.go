@@ -44,7 +44,7 @@ func (c *Column) endDynamic(member int) {
 // AppendTyped appends a row of src to a Dynamic, as a value of src's type. That must be
 // made of the types that single values get there, and of Nullable, Array, named Tuple and Dynamic.
 func (c *Column) AppendTyped(src *Column, row int) {
-	c.encoded = src.encodeValue(encodeType(c.encoded[:0], src.Type), row)
+	c.encoded = src.encodeValue(src.Type.AppendCode(c.encoded[:0]), row)
 	c.elems[sharedMember].AppendRaw(c.encoded)
 	c.EndMember(sharedMember)
 }
@@ -116,34 +116,6 @@ func (c *Column) appendDynamicNumber(text []byte) error {
 	return err
 }
 
-// nothingCode is the type of a NULL in a Dynamic.
-const nothingCode = 0
-
-func encodeType(out []byte, t *chtype.Type) []byte {
-	codes := [...]byte{
-		chtype.UInt64: 0x04, chtype.Int64: 0x0a, chtype.Float64: 0x0e, chtype.Date: 0x0f, chtype.DateTime: 0x11,
-		chtype.DateTime64: 0x13, chtype.String: 0x15, chtype.Array: 0x1e, chtype.Tuple: 0x20, chtype.Nullable: 0x23,
-		chtype.Dynamic: 0x2b, chtype.Bool: 0x2d,
-	}
-	out = append(out, codes[t.Kind])
-	switch t.Kind {
-	case chtype.DateTime64:
-		out = append(out, byte(t.Scale))
-	case chtype.Dynamic:
-		out = append(out, byte(t.Length))
-	case chtype.Tuple:
-		out = binary.AppendUvarint(out, uint64(len(t.Elems)))
-	default:
-	}
-	for i, elem := range t.Elems {
-		if t.Names != nil {
-			out = append(binary.AppendUvarint(out, uint64(len(t.Names[i]))), t.Names[i]...)
-		}
-		out = encodeType(out, elem)
-	}
-	return out
-}
-
 // encodeValue appends a row as RowBinary.
 func (c *Column) encodeValue(out []byte, row int) []byte {
 	if c.nullable {
@@ -167,13 +139,13 @@ func (c *Column) encodeValue(out []byte, row int) []byte {
 		return out
 	case variantLayout:
 		if c.IsNull(row) {
-			return append(out, nothingCode)
+			return append(out, chtype.NothingCode)
 		}
 		member, place := c.Member(row)
 		if c.data[row] == sharedMember {
 			return append(out, member.Raw(place)...)
 		}
-		return member.encodeValue(encodeType(out, member.Type), place)
+		return member.encodeValue(member.Type.AppendCode(out), place)
 	default:
 		return append(out, c.Raw(row)...)
 	}

@@ -2,7 +2,6 @@ package column
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"math"
 	"net/netip"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // Paths returns a column for each typed path of a JSON, parallel to its type's Names. They
@@ -27,7 +27,7 @@ func (c *Column) AppendJSON(out []byte, row int) []byte {
 	case c.kind == chtype.Bool:
 		return strconv.AppendBool(out, c.Raw(row)[0] != 0)
 	case c.kind == chtype.String || c.kind == chtype.FixedString:
-		return appendQuoted(out, borrow(c.Raw(row)))
+		return spell.JSONString(out, c.Raw(row))
 	case c.layout == variantLayout:
 		member, place := c.Member(row)
 		return member.AppendJSON(out, place)
@@ -56,7 +56,7 @@ func (c *Column) AppendJSON(out []byte, row int) []byte {
 	case c.members != nil:
 		value := signed(negative, magnitude[0])
 		index := slices.IndexFunc(c.members, func(m chtype.Member) bool { return int64(m.Value) == value })
-		return appendQuoted(out, c.members[index].Name)
+		return spell.JSONString(out, c.members[index].Name)
 	case c.kind.IsInteger() && c.size <= 8:
 		return appendDecimal(out, negative, magnitude, 0)
 	case c.inJSON && !c.picky && (c.kind == chtype.Float32 || c.kind == chtype.Float64):
@@ -106,12 +106,9 @@ func (c *Column) appendPlainText(out, raw []byte, negative bool, magnitude uint2
 	case chtype.Float64:
 		return strconv.AppendFloat(out, math.Float64frombits(magnitude[0]), 'g', -1, 64)
 	case chtype.UUID:
-		var id [16]byte
-		binary.BigEndian.PutUint64(id[:], magnitude[0])
-		binary.BigEndian.PutUint64(id[8:], magnitude[1])
-		return hex.AppendEncode(out, id[:])
+		return spell.UUID(out, spell.SwapUUID(raw))
 	case chtype.IPv4:
-		return netip.AddrFrom4([4]byte{raw[3], raw[2], raw[1], raw[0]}).AppendTo(out)
+		return spell.IPv4(out, uint32(value))
 	case chtype.IPv6:
 		return netip.AddrFrom16([16]byte(raw)).AppendTo(out)
 	case chtype.Date, chtype.Date32:
@@ -119,9 +116,7 @@ func (c *Column) appendPlainText(out, raw []byte, negative bool, magnitude uint2
 	case chtype.DateTime, chtype.DateTime64:
 		return time.Unix(value/ticks, value%ticks*(1e9/ticks)).UTC().AppendFormat(out, time.RFC3339Nano)
 	case chtype.Time, chtype.Time64:
-		length := time.Duration(int64(magnitude[0]) * (1e9 / ticks))
-		out = appendDecimal(out, negative, uint256{uint64(length / time.Hour)}, 0)
-		return time.Time{}.Add(length).AppendFormat(out, ":04:05.999999999")
+		return spell.Clock(out, value/ticks, value%ticks*(1e9/ticks))
 	default:
 		return appendDecimal(out, negative, magnitude, c.scale)
 	}
@@ -140,16 +135,4 @@ func appendDecimal(out []byte, negative bool, magnitude uint256, scale int) []by
 	}
 	slices.Reverse(out[start:])
 	return out
-}
-
-func appendQuoted(out []byte, text string) []byte {
-	out = append(out, '"')
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
-			out = hex.AppendEncode(append(out, `\u00`...), []byte{c})
-		} else {
-			out = append(out, c)
-		}
-	}
-	return append(out, '"')
 }

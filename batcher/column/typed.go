@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // The conversions of values that come with a type, as in Avro and Protobuf. Like the
@@ -35,15 +36,13 @@ func (c *Column) AppendFloat(v float64, bitSize int, scratch *Numeral) error {
 // FormatFloat appends the shortest text that means v, with an exponent only where
 // JavaScript has one.
 func FormatFloat(text []byte, v float64, bitSize int) []byte {
-	switch size := math.Abs(v); {
+	switch {
 	case math.IsInf(v, 1):
 		return append(text, "Infinity"...)
 	case math.IsInf(v, -1):
 		return append(text, "-Infinity"...)
-	case size != 0 && size < 1e-6, size >= 1e21:
-		return strconv.AppendFloat(text, v, 'e', -1, bitSize)
 	}
-	return strconv.AppendFloat(text, v, 'f', -1, bitSize)
+	return spell.Float(text, v, bitSize)
 }
 
 // maxDecimalDigits is the length of 2^256.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chute-ingest/chute/internal/chtype"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // A sampler makes up values, edge values often, and only ones that a column can store.
@@ -154,7 +155,7 @@ func (s sampler) string() []byte {
 		id := string(appendUUID(nil, s.bytes(16)))
 		return []byte(pick(s, id, id, strings.ToUpper(id), strings.ReplaceAll(id, "-", ""), "x"+id[1:], strings.ReplaceAll(id, "-", "_")))
 	case 5:
-		return pick(s, appendIPv4(nil, s.Uint32()), appendIPv6(nil, s.text(typeOf(chtype.IPv6))))
+		return pick(s, spell.IPv4(nil, s.Uint32()), appendIPv6(nil, s.text(typeOf(chtype.IPv6))))
 	case 6:
 		return at.AppendFormat(nil, pick(s, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.DateTime+".25"))
 	case 7:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chute-ingest/chute/internal/chtype"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // formatting returns the kernel of toString, or nil.
@@ -47,7 +48,7 @@ func (c *call) wordFormat(t *chtype.Type) func(dst []byte, x uint64) ([]byte, fa
 	case isSmallDecimal(t):
 		return func(dst []byte, x uint64) ([]byte, fault) { return appendDecimal(dst, int64(x), t.Scale), noFault }
 	case t.Kind == chtype.IPv4:
-		return func(dst []byte, x uint64) ([]byte, fault) { return appendIPv4(dst, uint32(x)), noFault }
+		return func(dst []byte, x uint64) ([]byte, fault) { return spell.IPv4(dst, uint32(x)), noFault }
 	case isEnum(t):
 		names := map[uint64]string{}
 		for _, m := range t.Members {
@@ -74,17 +75,10 @@ func timeFormat(t *chtype.Type, zone *time.Location) func(dst []byte, x uint64) 
 		at, why := read(x)
 		dst = at.AppendFormat(dst, layout)
 		if t.Scale > 0 {
-			dst = appendFraction(dst, uint64(int64(at.Nanosecond())/powerOfTen(9-t.Scale)), t.Scale)
+			dst = spell.FixedFraction(dst, uint64(int64(at.Nanosecond())/powerOfTen(9-t.Scale)), uint64(powerOfTen(t.Scale)))
 		}
 		return dst, why
 	}
-}
-
-func appendFraction(dst []byte, fraction uint64, scale int) []byte {
-	point := len(dst)
-	dst = strconv.AppendUint(dst, uint64(powerOfTen(scale))+fraction, 10) // a 1 in front keeps the zeros
-	dst[point] = '.'
-	return dst
 }
 
 func appendDecimal(dst []byte, value int64, scale int) []byte {
@@ -92,11 +86,7 @@ func appendDecimal(dst []byte, value int64, scale int) []byte {
 		dst, value = append(dst, '-'), -value
 	}
 	unit := uint64(powerOfTen(scale))
-	dst = strconv.AppendUint(dst, uint64(value)/unit, 10)
-	if fraction := uint64(value) % unit; fraction != 0 {
-		dst = bytes.TrimRight(appendFraction(dst, fraction, scale), "0")
-	}
-	return dst
+	return spell.Fraction(strconv.AppendUint(dst, uint64(value)/unit, 10), uint64(value)%unit, unit)
 }
 
 func appendFloat(dst []byte, f float64, size int) []byte {
@@ -108,42 +98,22 @@ func appendFloat(dst []byte, f float64, size int) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-inf"...)
 	}
-	scientific := strconv.AppendFloat(dst, f, 'e', -1, size)
-	sign := bytes.LastIndexByte(scientific, 'e') + 1
-	exponent, _ := readInteger(scientific[sign:], word{signed: true}, false)
-	if e := int64(exponent); e < -6 || e > 20 {
-		return strconv.AppendInt(scientific[:sign], e, 10)
+	text := spell.Float(dst, f, size)
+	// The server writes an exponent without a plus or a leading zero.
+	if mark := bytes.IndexByte(text[len(dst):], 'e'); mark >= 0 {
+		digits := len(dst) + mark + 1
+		exponent, _ := readInteger(text[digits:], word{signed: true}, false)
+		return strconv.AppendInt(text[:digits], int64(exponent), 10)
 	}
-	return strconv.AppendFloat(scientific[:len(dst)], f, 'f', -1, size)
+	return text
 }
 
-// uuidBytes swaps a UUID between the server's order and the order in which it is written.
-func uuidBytes(raw []byte) [16]byte {
-	swapped := [16]byte(raw)
-	slices.Reverse(swapped[:8])
-	slices.Reverse(swapped[8:])
-	return swapped
-}
-
-func appendUUID(dst, raw []byte) []byte {
-	id := uuidBytes(raw)
-	dst = hex.AppendEncode(dst, id[:4])
-	for _, group := range [...]span{{4, 6}, {6, 8}, {8, 10}, {10, 16}} {
-		dst = hex.AppendEncode(append(dst, '-'), id[group.from:group.to])
-	}
-	return dst
-}
-
-func appendIPv4(dst []byte, address uint32) []byte {
-	var raw [4]byte
-	binary.BigEndian.PutUint32(raw[:], address)
-	return netip.AddrFrom4(raw).AppendTo(dst)
-}
+func appendUUID(dst, raw []byte) []byte { return spell.UUID(dst, spell.SwapUUID(raw)) }
 
 func appendIPv6(dst, raw []byte) []byte {
 	// The server still writes the deprecated IPv4-compatible addresses with dots.
 	if last := binary.BigEndian.Uint32(raw[12:]); last > math.MaxUint16 && len(trimPadding(raw[:12])) == 0 {
-		return appendIPv4(append(dst, "::"...), last)
+		return spell.IPv4(append(dst, "::"...), last)
 	}
 	return netip.AddrFrom16([16]byte(raw)).AppendTo(dst)
 }
@@ -242,7 +212,7 @@ func readUUID(dst, text []byte) ([]byte, fault) {
 	if _, err := hex.Decode(id[:], digits[:]); err != nil {
 		return dst, unsureUUID
 	}
-	id = uuidBytes(id[:])
+	id = spell.SwapUUID(id[:])
 	return append(dst, id[:]...), noFault
 }
 

@@ -31,33 +31,12 @@ func (s *sharedValue) count() int {
 	return int(n)
 }
 
-func (s *sharedValue) readType() *chtype.Type {
-	t := &chtype.Type{Kind: map[byte]chtype.Kind{
-		0x00: chtype.Nothing, 0x04: chtype.UInt64, 0x0a: chtype.Int64, 0x0e: chtype.Float64, 0x0f: chtype.Date, 0x11: chtype.DateTime, 0x13: chtype.DateTime64,
-		0x15: chtype.String, 0x1e: chtype.Array, 0x20: chtype.Tuple, 0x23: chtype.Nullable, 0x2b: chtype.Dynamic, 0x2d: chtype.Bool,
-	}[s.take(1)[0]]}
-	switch t.Kind {
-	case chtype.DateTime64:
-		t.Scale = int(s.take(1)[0])
-	case chtype.Dynamic:
-		s.take(1)
-	case chtype.Array, chtype.Nullable:
-		t.Elems = []*chtype.Type{s.readType()}
-	case chtype.Tuple:
-		for range s.count() {
-			s.take(s.count())
-			t.Elems = append(t.Elems, s.readType())
-		}
-	default:
-	}
-	return t
-}
-
 // appendValue appends a value of type t as a literal or, if it is a single one and not quoted, as text.
 func (s *sharedValue) appendValue(dst []byte, t *chtype.Type, quoted bool) []byte {
 	switch t.Kind {
 	case chtype.Dynamic:
-		return s.appendValue(dst, s.readType(), quoted)
+		t, s.rest = chtype.ReadCode(s.rest)
+		return s.appendValue(dst, t, quoted)
 	case chtype.Nothing:
 		return append(dst, "NULL"...)
 	case chtype.Nullable:

@@ -148,9 +148,6 @@ func (v *Values) textBeyondExpressions(row int) string {
 	whole, fraction, _ := strings.Cut(strings.Trim(string(v.column.AppendJSON(nil, row)), `"`), ".")
 	if fraction = strings.TrimRight(fraction, "0"); v.is(chtype.Time, chtype.Time64) {
 		fraction += strings.Repeat("0", v.column.Type.Unwrap().Scale-len(fraction))
-		if hours := strings.TrimPrefix(whole, "-"); hours[1] == ':' {
-			whole = strings.TrimSuffix(whole, hours) + "0" + hours
-		}
 	}
 	return strings.TrimSuffix(whole+"."+fraction, ".")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/jsonrow"
 	"github.com/chute-ingest/chute/internal/chtype"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // The steps that work through a value's JSON text.
@@ -56,7 +57,7 @@ func (b *binder) partsByText(t *Type, uses []use, at place) *Step {
 		layout.Unmatched = b.reader.layout.Unmatched
 	}
 	s := b.decodeText(t, layout, func(int) { anchor.Reset() })
-	s.opening, s.name = `{"":0,`+string(appendQuoted(nil, []byte(at.name())))+":", uses[0].name
+	s.opening, s.name = `{"":0,`+string(spell.JSONString(nil, at.name()))+":", uses[0].name
 	return s
 }
 

@@ -187,7 +187,7 @@ func (r *Reader) Put(s *Step, v Value) bool {
 		// A length that would overflow is brought to one that is merely out of range.
 		err = c.AppendDuration(time.Duration(min(max(seconds, -1<<32), 1<<32)*1e9 + int64(nanos) + int64(v.Nanos)))
 	case bySpelling:
-		r.scratch, _ = spell(r.scratch[:0], t, v)
+		r.scratch, _ = appendScalar(r.scratch[:0], t, v)
 		err = c.AppendText(r.scratch)
 	}
 	if err != nil {
@@ -225,7 +225,7 @@ func (r *Reader) PutBytes(s *Step, v []byte) bool {
 
 // refuseValue refuses a scalar for which the column of s gave err.
 func (r *Reader) refuseValue(s *Step, v Value, err error) bool {
-	r.scratch, _ = spell(r.scratch[:0], s.Type, v)
+	r.scratch, _ = appendScalar(r.scratch[:0], s.Type, v)
 	r.Refuse(s.Column.Refusal(err), r.scratch)
 	return r.Blame(s)
 }

@@ -2,13 +2,13 @@ package schemarow
 
 import (
 	"encoding/base64"
-	"encoding/hex"
 	"math"
 	"strconv"
 	"time"
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
+	"github.com/chute-ingest/chute/internal/spell"
 )
 
 // Open starts a JSON array or object in Text.
@@ -34,63 +34,39 @@ func (r *Reader) Close(bracket byte) {
 // WriteName writes the key of a field.
 func (r *Reader) WriteName(f *Field) {
 	r.scratch = append(r.scratch[:0], f.Name...)
-	r.Text = append(appendQuoted(r.Text, r.scratch), ':')
+	r.Text = append(spell.JSONString(r.Text, r.scratch), ':')
 }
 
 // WriteKey writes the key of a map.
 func (r *Reader) WriteKey(t *Type, v Value) {
-	r.scratch, _ = spell(r.scratch[:0], t, v)
-	r.Text = append(appendQuoted(r.Text, r.scratch), ':')
+	r.scratch, _ = appendScalar(r.scratch[:0], t, v)
+	r.Text = append(spell.JSONString(r.Text, r.scratch), ':')
 }
 
 // WriteScalar writes a scalar as a JSON value.
 func (r *Reader) WriteScalar(t *Type, v Value) bool {
 	switch {
 	case t.Kind == String, t.Kind == Bytes && r.rawBytes:
-		r.Text = appendQuoted(r.Text, v.Bytes)
+		r.Text = spell.JSONString(r.Text, v.Bytes)
 		return true
 	case t.Kind == Bytes:
 		r.Text = append(base64.StdEncoding.AppendEncode(append(r.Text, '"'), v.Bytes), '"')
 		return true
 	}
 	var bare bool
-	switch r.scratch, bare = spell(r.scratch[:0], t, v); {
+	switch r.scratch, bare = appendScalar(r.scratch[:0], t, v); {
 	case bare:
 		r.Text = append(r.Text, r.scratch...)
 	case t.Kind == Decimal:
 		return r.Refuse("a decimal has more than 256 bits", nil)
 	default:
-		r.Text = appendQuoted(r.Text, r.scratch)
+		r.Text = spell.JSONString(r.Text, r.scratch)
 	}
 	return true
 }
 
-func appendQuoted(text, value []byte) []byte {
-	text = append(text, '"')
-	plain := 0
-	for i, c := range value {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		text, plain = append(append(text, value[plain:i]...), '\\'), i+1
-		switch c {
-		case '"', '\\':
-			text = append(text, c)
-		case '\n':
-			text = append(text, 'n')
-		case '\r':
-			text = append(text, 'r')
-		case '\t':
-			text = append(text, 't')
-		default:
-			text = hex.AppendEncode(append(text, "u00"...), value[i:i+1])
-		}
-	}
-	return append(append(text, value[plain:]...), '"')
-}
-
-// spell appends the text of a scalar. bare says that JSON writes it without quotes.
-func spell(text []byte, t *Type, v Value) (_ []byte, bare bool) {
+// appendScalar appends the text of a scalar. bare says that JSON writes it without quotes.
+func appendScalar(text []byte, t *Type, v Value) (_ []byte, bare bool) {
 	switch t.Kind {
 	case Null:
 		return append(text, "null"...), true
@@ -109,10 +85,7 @@ func spell(text []byte, t *Type, v Value) (_ []byte, bare bool) {
 		}
 		return strconv.AppendInt(text, v.Int, 10), true
 	case UUID:
-		for _, group := range [...][2]int{{0, 4}, {4, 6}, {6, 8}, {8, 10}, {10, 16}} {
-			text = append(hex.AppendEncode(text, v.Bytes[group[0]:group[1]]), '-')
-		}
-		return text[:len(text)-1], false
+		return spell.UUID(text, [16]byte(v.Bytes)), false
 	case Decimal:
 		return column.FormatDecimal(text, v.Bytes, int(v.Int))
 	case Date, Timestamp, LocalTimestamp:
@@ -120,9 +93,9 @@ func spell(text []byte, t *Type, v Value) (_ []byte, bare bool) {
 	case TimeOfDay:
 		seconds, nanos := column.SplitTicks(v.Int, t.Scale)
 		if seconds < 0 && nanos > 0 {
-			return appendClock(text, seconds+1, int32(nanos)-1e9), false
+			return spell.Clock(text, seconds+1, int64(nanos)-1e9), false
 		}
-		return appendClock(text, seconds, int32(nanos)), false
+		return spell.Clock(text, seconds, int64(nanos)), false
 	case Duration:
 		return append(appendSeconds(text, t, v), 's'), false
 	default:
@@ -152,35 +125,5 @@ func appendSeconds(text []byte, t *Type, v Value) []byte {
 	if t.Kind == Timestamp && v.Int < 0 && v.Nanos > 0 {
 		v.Int, v.Nanos = v.Int+1, v.Nanos-1e9
 	}
-	text, seconds, nanos := appendSign(text, v.Int, v.Nanos)
-	return appendFraction(strconv.AppendUint(text, seconds, 10), nanos)
-}
-
-// appendClock writes HH:MM:SS and a fraction, given seconds and nanoseconds of one sign.
-func appendClock(text []byte, signedSeconds int64, signedNanos int32) []byte {
-	text, seconds, nanos := appendSign(text, signedSeconds, signedNanos)
-	for _, part := range [...]uint64{seconds / 3600, seconds / 60 % 60, seconds % 60} {
-		if part < 10 {
-			text = append(text, '0')
-		}
-		text = append(strconv.AppendUint(text, part, 10), ':')
-	}
-	return appendFraction(text[:len(text)-1], nanos)
-}
-
-func appendSign(text []byte, seconds int64, nanos int32) ([]byte, uint64, uint32) {
-	if seconds < 0 || nanos < 0 {
-		return append(text, '-'), -uint64(seconds), -uint32(nanos)
-	}
-	return text, uint64(seconds), uint32(nanos)
-}
-
-func appendFraction(text []byte, nanos uint32) []byte {
-	if nanos > 0 {
-		text = append(text, '.')
-	}
-	for unit := uint32(1e8); nanos > 0; nanos, unit = nanos%unit, unit/10 {
-		text = append(text, '0'+byte(nanos/unit))
-	}
-	return text
+	return spell.Seconds(text, v.Int, int64(v.Nanos))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/fill"
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/internal/registry"
 )
@@ -34,16 +35,7 @@ type Destination struct {
 	CheckColumns func(ctx context.Context, strict bool) error
 	// Registry is where Plan finds the records' schemas, or nil.
 	Registry *registry.Client
-	Limits   Limits
-}
-
-// Limits end a batch, and bound the memory.
-type Limits struct {
-	// MaxWait counts from a batch's first record.
-	MaxWait           time.Duration
-	MaxRows, MaxBytes int
-	// FetchBytes bounds the records that are read and not yet decoded.
-	FetchBytes int
+	Limits   fill.Limits
 }
 
 // fingerprint covers what decides a row's block in a batch of the first n

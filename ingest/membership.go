@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/start"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
@@ -24,7 +25,7 @@ var (
 // membership follows the group's rebalances and turns them into leases.
 type membership struct {
 	broker Broker
-	label  label
+	label  start.Label
 	leave  func()
 
 	mu         sync.Mutex
@@ -37,17 +38,17 @@ type membership struct {
 	changed  chan struct{}
 }
 
-func (p *Pipeline) join(ctx context.Context, label label) (*membership, error) {
+func (p *Pipeline) join(ctx context.Context, label start.Label) (*membership, error) {
 	o := &p.options
 	topics, err := o.Broker.Topics(ctx, o.Topics)
 	if err != nil {
 		return nil, err
 	}
-	p.noteAbsent(topics)
+	p.starter.NoteAbsent(topics)
 	if len(topics) == 0 {
-		return nil, missingTopics(o.Topics, topics)
+		return nil, kafka.MissingTopics(o.Topics, topics)
 	}
-	if err := p.checkRivals(ctx, label); err != nil {
+	if err := p.starter.CheckMembers(ctx, label); err != nil {
 		return nil, err
 	}
 	// While too few brokers are up for its replicas, the topic is left to the first letter.
@@ -62,7 +63,7 @@ func (p *Pipeline) join(ctx context.Context, label label) (*membership, error) {
 		changed:  make(chan struct{}, 1),
 	}
 	if m.leave, err = o.Broker.Join(label.String(), m); err != nil {
-		return nil, stopError{err}
+		return nil, retry.Final(err)
 	}
 	return m, nil
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/fill"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/lag"
 )
 
 type metrics struct {
@@ -21,7 +23,7 @@ type metrics struct {
 	totals Totals
 }
 
-func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
+func newMetrics(registerer prometheus.Registerer, tracker *lag.Tracker) *metrics {
 	factory := promauto.With(registerer)
 	m := &metrics{
 		records: factory.NewCounterVec(prometheus.CounterOpts{
@@ -38,21 +40,21 @@ func newMetrics(registerer prometheus.Registerer, progress *progress) *metrics {
 			Name: "chute_batch_duration_seconds", Help: "Time from sealing a batch to settling it. Replays are left out.", Buckets: deliver.DurationBuckets(),
 		}),
 	}
-	m.count(recordCounts{})
+	m.count(fill.Counts{})
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "chute_open_batch_age_seconds", Help: "Age of the batch that is recorded and not yet settled, or 0.",
-	}, progress.openSeconds)
+	}, tracker.OpenSeconds)
 	return m
 }
 
 func (m *metrics) settled(b *batch) {
 	m.batches.Inc()
-	m.count(b.records)
-	m.unmatched.Add(float64(b.unmatched))
+	m.count(b.Counts)
+	m.unmatched.Add(float64(b.Counts.Unmatched))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.totals.Settled += int64(b.records.all)
-	m.totals.DeadLetters += int64(b.records.refused)
+	m.totals.Settled += int64(b.Counts.All)
+	m.totals.DeadLetters += int64(b.Counts.Refused)
 	if !b.replayed {
 		took := time.Since(b.sealedAt).Seconds()
 		m.durations.Observe(took)
@@ -73,9 +75,9 @@ func (m *metrics) expectGaps(topics map[string]kafka.Topic) {
 	}
 }
 
-func (m *metrics) count(c recordCounts) {
-	m.records.WithLabelValues("stored").Add(float64(c.all - c.refused - c.filtered - c.tombstones))
-	m.records.WithLabelValues("filtered").Add(float64(c.filtered))
-	m.records.WithLabelValues("dead_letter").Add(float64(c.refused))
-	m.records.WithLabelValues("tombstone").Add(float64(c.tombstones))
+func (m *metrics) count(c fill.Counts) {
+	m.records.WithLabelValues("stored").Add(float64(c.All - c.Refused - c.Filtered - c.Tombstones))
+	m.records.WithLabelValues("filtered").Add(float64(c.Filtered))
+	m.records.WithLabelValues("dead_letter").Add(float64(c.Refused))
+	m.records.WithLabelValues("tombstone").Add(float64(c.Tombstones))
 }

@@ -20,58 +20,34 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/lag"
+	"github.com/chute-ingest/chute/ingest/start"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
 // Broker is the part of *kafka.Client that a pipeline uses.
 type Broker interface {
+	start.Broker
+	kafka.Fetcher
+
 	Join(label string, listener kafka.Listener) (leave func(), err error)
-	Members(ctx context.Context) ([]kafka.Member, error)
-	Offsets(ctx context.Context) (map[kafka.Partition]kafka.Committed, error)
 	Commit(as kafka.Generation, offsets map[kafka.Partition]kafka.Committed) error
 
-	Topics(ctx context.Context, names []string) (map[string]kafka.Topic, error)
-	// Bounds and Surviving return what they have found out even with an error.
-	Bounds(ctx context.Context, partitions []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error)
+	// Surviving returns what it has found out even with an error.
 	Surviving(ctx context.Context, positions map[kafka.Partition]kafka.Position) (map[kafka.Partition]int64, error)
 	Follow(from map[kafka.Partition]kafka.Position, budget int) (kafka.Reader, error)
-	Fetch(ctx context.Context, p kafka.Partition, topicID [16]byte, offset int64, budget int) ([]*kgo.Record, int64, error)
 
 	EnsureArchive(ctx context.Context, topic string) error
 	Produce(ctx context.Context, records []*kgo.Record) error
-
-	History
 }
-
-// History is the part of a Broker that only an InitialOffset with a group or a time needs.
-type History interface {
-	OffsetsOf(ctx context.Context, group string) (map[kafka.Partition]kafka.Committed, error)
-	ReadersOf(ctx context.Context, group string, topics []string) ([]kafka.Member, error)
-	FirstSince(ctx context.Context, topics []string, since time.Time) (map[kafka.Partition]kafka.Arrival, error)
-	Scan(ctx context.Context, topic string, take func(*kgo.Record)) error
-}
-
-// InitialOffset says where a group without offsets starts. At most one field is
-// set. With none, it starts at the earliest record, and only on an empty table.
-type InitialOffset struct {
-	Edge  string // Earliest or Latest
-	Group string // another group, whose offsets are taken over
-	Time  time.Time
-}
-
-// The edges of a log.
-const (
-	Earliest = "earliest"
-	Latest   = "latest"
-)
 
 // Options are what stays the same for a pipeline's life.
 type Options struct {
 	Name, Group     string
 	Topics          []string
 	DeadLetterTopic string
-	InitialOffset   InitialOffset
-	// NewTopicsFromStart confines Latest to the topics that the group began with.
+	InitialOffset   start.InitialOffset
+	// NewTopicsFromStart confines start.Latest to the topics that the group began with.
 	NewTopicsFromStart bool
 	SessionTimeout     time.Duration
 	// Resend lets a batch that was sealed under another routing be sent under a new token.
@@ -91,8 +67,8 @@ type Pipeline struct {
 	options    Options
 	log        *slog.Logger
 	metrics    *metrics
-	progress   *progress
-	firstLabel label
+	lag        *lag.Tracker
+	firstLabel start.Label
 	// Each waits for one thing: the next term, the brokers while a term runs, the dead-letter topic, a schema
 	// for new records, a schema for those that are read again.
 	termWaiter, brokerWaiter, letterWaiter, schemaWaiter, rereadWaiter *retry.Waiter
@@ -116,13 +92,8 @@ type Pipeline struct {
 	target *target
 	term   *term
 
-	// What earlier terms saw, for Run's goroutine alone.
-	topicIDs    map[string][16]byte
-	formerIDs   map[[16]byte]bool // of topics that have been recreated since
-	hadOffsets  bool
-	recreated   map[string]bool
-	rivalsSince time.Time
-	takeover    takeover
+	// The rest is for Run's goroutine alone.
+	starter *start.Starter
 	// batchOpen is true while a batch that this pipeline has begun to write may be unsettled.
 	batchOpen bool
 }
@@ -132,41 +103,47 @@ func New(o Options, destination *Destination) *Pipeline {
 	p := &Pipeline{
 		options:      o,
 		log:          o.Log,
-		progress:     &progress{},
+		lag:          &lag.Tracker{},
+		starter:      o.newStarter(),
 		termWaiter:   retry.New(o.Log),
 		brokerWaiter: retry.New(o.Log),
 		letterWaiter: retry.New(o.Log),
 		schemaWaiter: retry.New(o.Log),
 		rereadWaiter: retry.New(o.Log),
-		formerIDs:    map[[16]byte]bool{},
 		wanted:       destination,
-		firstLabel:   newLabel(destination.Witnesses),
-		topicIDs:     map[string][16]byte{},
-		recreated:    map[string]bool{},
+		firstLabel:   start.NewLabel(destination.Witnesses),
 	}
-	p.metrics = newMetrics(o.Registerer, p.progress)
+	p.metrics = newMetrics(o.Registerer, p.lag)
 	p.draining, p.drain = context.WithCancel(context.Background())
 	return p
 }
 
+func (o Options) newStarter() *start.Starter {
+	return start.New(start.Options{
+		Name: o.Name, Group: o.Group, Topics: o.Topics, DeadLetterTopic: o.DeadLetterTopic, InitialOffset: o.InitialOffset,
+		NewTopicsFromStart: o.NewTopicsFromStart, SessionTimeout: o.SessionTimeout, Broker: o.Broker, Log: o.Log,
+	})
+}
+
+// label also names the table as it was at start: after a table is replaced,
+// the instances notice one by one.
+func (p *Pipeline) label() start.Label {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.firstLabel.With(start.NewLabel(p.wanted.Witnesses))
+}
+
 var errDraining = errors.New("the pipeline is draining")
 
-// stopError ends the pipeline: no amount of waiting would make it safe to go on.
-type stopError struct{ error }
-
-func (e stopError) Unwrap() error { return e.error }
-
-func stopf(format string, args ...any) error { return stopError{fmt.Errorf(format, args...)} }
-
 func mustStop(err error) bool {
-	_, stop := errors.AsType[stopError](err)
-	return stop || errors.Is(err, kafka.ErrFenced) || errors.Is(err, kafka.ErrOtherCluster)
+	return retry.IsFinal(err) || errors.Is(err, kafka.ErrFenced) || errors.Is(err, kafka.ErrOtherCluster)
 }
 
 // mustRejoin is true where only a new generation fences a commit that may still be
 // on its way, and where the member has been expelled without its knowledge.
 func mustRejoin(err error) bool {
-	return errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kafka.ErrAstray) || errors.Is(err, errRejoin)
+	return errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kafka.ErrAstray) ||
+		errors.Is(err, errRejoin) || errors.Is(err, start.ErrRecreated)
 }
 
 // Run returns nil after Drain, the cause when ctx ends, and any other error when
@@ -235,10 +212,10 @@ func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
 	if !p.batchOpen {
 		defer t.heedDrain()()
 	}
-	if !member.label.overlaps(newLabel(t.Witnesses)) {
+	if !member.label.Overlaps(start.NewLabel(t.Witnesses)) {
 		return fmt.Errorf("%w: the table has been replaced", errRejoin)
 	}
-	if err := p.checkRivals(t.filling, member.label); err != nil {
+	if err := p.starter.CheckMembers(t.filling, member.label); err != nil {
 		return t.outcome(err)
 	}
 	return t.outcome(t.run())

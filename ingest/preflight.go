@@ -4,32 +4,30 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/ingest/start"
 )
 
 // Preflight returns what in the group would stop or stall a new pipeline that is
 // given all the partitions. It neither joins nor commits, and ignores o.Log and o.Registerer.
 func Preflight(ctx context.Context, o Options, d *Destination, partitions []kafka.Partition) (faults []error) {
-	o.Log, o.Registerer = slog.New(slog.DiscardHandler), prometheus.NewRegistry()
-	p := New(o, d)
-	defer p.drain()
-	t := &term{pipeline: p, target: &target{Destination: d}, lease: &lease{partitions: partitions}, filling: ctx}
-	if err := p.checkRivals(ctx, p.label()); err != nil {
+	o.Log = slog.New(slog.DiscardHandler)
+	starter := o.newStarter()
+	if err := starter.CheckMembers(ctx, start.NewLabel(d.Witnesses)); err != nil {
 		faults = append(faults, err)
 	}
-	state, err := t.readGroup()
+	group, err := starter.ReadGroup(ctx, partitions)
 	if err == nil {
-		err = t.startNewPartitions(state)
+		err = starter.Place(ctx, group, partitions, d.HasRows)
 	}
 	if err != nil {
 		return append(faults, err)
 	}
-	open, done := state.batches()
-	for id, b := range open {
-		if !done[id] && !o.Resend && !d.canReplay(len(b.Shards), b.Fingerprint) {
-			faults = append(faults, b.routedOtherwise())
+	_, unfinished := ledger.Recover(group, kafka.Sorted(group.Entries))
+	for _, m := range unfinished {
+		if !o.Resend && !d.canReplay(len(m.Shards), m.Fingerprint) {
+			faults = append(faults, routedOtherwise(m))
 		}
 	}
 	return faults

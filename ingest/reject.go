@@ -10,6 +10,8 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/ingest/sift"
 )
 
 // rejections holds, by a shard's place, why it did not take its block.
@@ -48,14 +50,16 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 	t.pipeline.log.Warn(siftingNotice, "batch", b.ID.String())
 	t.pipeline.sifting.Store(true)
 	defer t.pipeline.sifting.Store(false)
-	s, err := t.newSifter(b, rejected)
+	s, err := sift.New(sift.Options{
+		Recipe: t.recipe(), Batch: &b.Manifest, Rejected: rejected, Shards: t.Shards, Broker: t.pipeline.options.Broker, SchemaWaiter: t.pipeline.rereadWaiter,
+	})
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	defer s.Close()
 	found := false
-	err = t.reread(b, func(p kafka.Partition, offsets *offsetRange, records []*kgo.Record) error {
-		atFault, err := s.sift(slices.DeleteFunc(records, func(r *kgo.Record) bool { return offsets.isRefused(r.Offset) }))
+	err = t.reread(b, func(p kafka.Partition, offsets *ledger.Extent, records []*kgo.Record) error {
+		atFault, err := s.Sift(t.working, slices.DeleteFunc(records, func(r *kgo.Record) bool { return offsets.IsRefused(r.Offset) }))
 		if err != nil || len(atFault) == 0 {
 			return err
 		}
@@ -63,14 +67,14 @@ func (t *term) dropRejected(b *batch, rejected rejections) error {
 		var letters []*kgo.Record
 		for _, letter := range atFault {
 			// Without a note in the intent, a replay may store the record after all.
-			if t.ledger.entries[p] == nil || b.resent || !offsets.Refused.Insert(letter.Origin.Offset) {
-				offsets.unrecorded = append(offsets.unrecorded, letter.Origin.Offset)
+			if !t.ledger.Owns(p) || b.resent || !offsets.Refused.Insert(letter.Origin.Offset) {
+				offsets.Unrecorded = append(offsets.Unrecorded, letter.Origin.Offset)
 				letter.PossiblyStored = true
 			}
-			letter.TopicID = offsets.topicID
-			letters = append(letters, t.letter(letter))
+			letter.TopicID = offsets.TopicID
+			letters = append(letters, t.recipe().Letter(letter))
 		}
-		slices.Sort(offsets.unrecorded)
+		slices.Sort(offsets.Unrecorded)
 		// The note comes first, or a replay could store a record whose letter says otherwise.
 		b.LettersPending = true
 		if err := t.recordProgress(b); err != nil {

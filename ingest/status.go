@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/lag"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
@@ -14,7 +15,7 @@ type Status struct {
 	Holdups []Holdup `json:"holdups,omitempty"`
 	// Joined is true once the pipeline has had an assignment and read the group's offsets.
 	Joined bool `json:"joined"`
-	LagStatus
+	lag.Report
 	// OpenSeconds is the age of the batch that is recorded and not yet settled, if any.
 	OpenSeconds float64 `json:"open_batch_seconds"`
 	Totals
@@ -63,7 +64,7 @@ func (s *Status) HeldUp(h Holdup) {
 // Status does no I/O.
 func (p *Pipeline) Status() Status {
 	status := Status{
-		Joined: p.progress.joined(), LagStatus: p.progress.lag(), OpenSeconds: p.progress.openSeconds(),
+		Joined: p.lag.Joined(), Report: p.lag.Report(), OpenSeconds: p.lag.OpenSeconds(),
 		Totals: p.metrics.sums(), Errors: map[Cause]int64{}, Shards: []deliver.Status{},
 	}
 	recovering := "The pipeline has to start over from its committed offsets, and cannot get going."

@@ -3,23 +3,18 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/chute-ingest/chute/batcher"
+	"github.com/chute-ingest/chute/ingest/fill"
 	"github.com/chute-ingest/chute/ingest/kafka"
-	"github.com/chute-ingest/chute/internal/retry"
+	"github.com/chute-ingest/chute/ingest/ledger"
 )
 
 const (
-	// watchInterval is how often the lag is measured and the topics are looked at.
-	watchInterval = 5 * time.Second
 	// calmPeriod is how long a term must last for the fault before it to count as over.
 	calmPeriod = time.Second
-	// stallPeriod is how long a partition's fetches must fail to be reported. A change of leader takes less.
-	stallPeriod = 5 * time.Second
 )
 
 // term is the pipeline's work under one lease and one destination. It starts
@@ -29,7 +24,8 @@ type term struct {
 	pipeline *Pipeline
 	*target
 	lease  *lease
-	ledger *ledger
+	ledger *ledger.Ledger
+	topics map[string]kafka.Topic
 	sorter *batcher.Sorter
 	// unplaced are leased partitions without an offset, whose leaders could not say where to start.
 	unplaced []kafka.Partition
@@ -90,7 +86,7 @@ func (t *term) outcome(err error) error {
 
 func (t *term) run() error {
 	p := t.pipeline
-	defer p.progress.reset()
+	defer p.lag.Reset()
 	open, err := t.recover()
 	if err != nil {
 		return err
@@ -101,8 +97,8 @@ func (t *term) run() error {
 	defer stopWatching()
 	background.Go(func() { t.watch(watching) })
 
-	for _, b := range open {
-		if err := t.replay(b); err != nil {
+	for _, m := range open {
+		if err := t.replay(m); err != nil {
 			return err
 		}
 	}
@@ -118,13 +114,18 @@ func (t *term) run() error {
 
 // stream writes one batch while the next one fills.
 func (t *term) stream() error {
-	f, err := newFiller(t)
+	p := t.pipeline
+	defer p.reader.Store(nil)
+	f, err := fill.New(fill.Options{
+		Recipe: t.recipe(), From: t.ledger.Positions(), Topics: t.topics, Follow: p.follow, Shards: t.currentShards,
+		Workers: p.options.Workers, SchemaWaiter: p.schemaWaiter, Fetched: p.lag.Fetched,
+	})
 	if err != nil {
 		return err
 	}
 	var filled sync.WaitGroup
 	var readErr error
-	filled.Go(func() { readErr = f.run() })
+	filled.Go(func() { readErr = f.Run(t.working, t.filling) })
 	if err = t.write(f); err != nil {
 		t.abort(err)
 	}
@@ -132,41 +133,52 @@ func (t *term) stream() error {
 	return errors.Join(err, readErr)
 }
 
+// follow keeps the reader in sight, so that a stalled one is reported.
+func (p *Pipeline) follow(from map[kafka.Partition]kafka.Position, budget int) (kafka.Reader, error) {
+	reader, err := p.options.Broker.Follow(from, budget)
+	if err == nil {
+		p.reader.Store(&reader)
+	}
+	return reader, err
+}
+
 // write delivers the filler's batches until it has no more.
-func (t *term) write(f *filler) error {
+func (t *term) write(f *fill.Filler) error {
 	calm := time.NewTimer(calmPeriod)
 	defer calm.Stop()
 	var delivered *batch
 	for {
-		var next *batch
+		var filled *fill.Batch
 		more := true
 		if delivered != nil {
 			// If the next batch is ready, its intent rides along with this one's settlement.
 			select {
-			case next, more = <-f.sealed:
+			case filled, more = <-f.Sealed():
 			default:
 			}
 		} else {
 			select {
-			case next, more = <-f.sealed:
+			case filled, more = <-f.Sealed():
 			case <-calm.C:
 				t.pipeline.termWaiter.Succeeded()
 				continue
 			}
 		}
 		if t.working.Err() != nil { // record no batch that cannot be written
-			next, more = nil, false
+			filled, more = nil, false
 		}
-		if next != nil {
+		var next *batch
+		if filled != nil {
+			next = newBatch(filled)
 			if stale := t.confirmColumns(next); stale != nil {
-				err := t.ledger.commit(t.working, delivered, nil)
+				err := t.commit(delivered, nil)
 				t.pipeline.batchOpen = delivered != nil && err != nil
 				return errors.Join(stale, err)
 			}
 			t.seal(next)
 			t.pipeline.batchOpen = true
 		}
-		if err := t.ledger.commit(t.working, delivered, next); err != nil {
+		if err := t.commit(delivered, next); err != nil {
 			return err
 		}
 		if t.pipeline.batchOpen = next != nil; !more {
@@ -174,59 +186,11 @@ func (t *term) write(f *filler) error {
 		}
 		if delivered = next; next != nil {
 			t.pipeline.termWaiter.Succeeded()
-			t.sorter.Sort(next.blocks)
+			t.sorter.Sort(next.Blocks)
 			if err := t.store(next); err != nil {
 				return err
 			}
-			f.spare <- next.takeBlocks()
+			f.Recycle(filled)
 		}
 	}
-}
-
-// watch measures the lag, and notices what a reader would wait on in silence.
-func (t *term) watch(ctx context.Context) {
-	for {
-		if err := t.pipeline.brokerWaiter.Do(ctx, func() error { return t.look(ctx) }); err != nil || retry.Sleep(ctx, watchInterval) != nil {
-			return
-		}
-	}
-}
-
-func (t *term) look(ctx context.Context) error {
-	o := &t.pipeline.options
-	topics, err := o.Broker.Topics(ctx, o.Topics)
-	if mustStop(err) {
-		t.abort(err)
-	}
-	if err != nil {
-		return err
-	}
-	for name, topic := range topics {
-		if known, ok := t.ledger.topics[name]; ok && known.ID != topic.ID {
-			t.abort(fmt.Errorf("%w: topic %s has been recreated", errRejoin, name))
-			return nil
-		}
-	}
-	bounds, err := o.Broker.Bounds(ctx, t.lease.partitions)
-	if err == nil || len(bounds) > 0 {
-		t.pipeline.progress.measured(bounds)
-	}
-	if slices.ContainsFunc(t.unplaced, func(p kafka.Partition) bool { _, answers := bounds[p]; return answers }) {
-		t.stopFilling(errReassigned)
-	}
-	if reader := t.pipeline.reader.Load(); reader != nil && err == nil {
-		err = (*reader).Stalled(stallPeriod)
-	}
-	return errors.Join(missingTopics(o.Topics, topics), err)
-}
-
-func missingTopics(names []string, existing map[string]kafka.Topic) error {
-	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, exists := existing[name]
-		return exists
-	})
-	if len(missing) == 0 {
-		return nil
-	}
-	return fmt.Errorf("no such topic: %q", missing)
 }

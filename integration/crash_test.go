@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/internal/daemon"
 )
@@ -24,7 +24,7 @@ func TestTwentyKillsWithAnOpenIntentLeaveEveryRecordOnce(t *testing.T) {
 	stop := s.stream()
 	chute := s.start(keys{"kafka.instance_id": "one"})
 	random := rand.New(rand.NewPCG(3, 4))
-	seen := map[intent.ID]bool{}
+	seen := map[ledger.ID]bool{}
 	for kills := 0; kills < 20; {
 		s.await("a new intent", func() bool {
 			open := s.openIntents()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/kafkaproxy"
 )
@@ -31,7 +31,7 @@ func commitPartitions(call *kafkaproxy.Call) []kmsg.OffsetCommitRequestTopicPart
 }
 
 func recordsIntent(call *kafkaproxy.Call) bool {
-	stored, _ := intent.Decode(*commitPartitions(call)[0].Metadata)
+	stored, _ := ledger.Decode(*commitPartitions(call)[0].Metadata)
 	return stored != nil && stored.Open != nil
 }
 

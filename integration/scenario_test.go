@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/internal/daemon"
 )
@@ -231,10 +231,10 @@ func (s *scenario) committed() (sum int64) {
 }
 
 // openIntents returns the intents that the group stores now.
-func (s *scenario) openIntents() (open []*intent.Intent) {
+func (s *scenario) openIntents() (open []*ledger.Intent) {
 	s.Helper()
 	for _, offset := range s.offsets() {
-		stored, err := intent.Decode(offset.Metadata)
+		stored, err := ledger.Decode(offset.Metadata)
 		s.must(err)
 		if stored != nil && stored.Open != nil {
 			open = append(open, stored.Open)

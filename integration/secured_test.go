@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/certs"
@@ -236,7 +236,7 @@ func (e *estate) carryTheFlights(t *testing.T) {
 	s.send(malformed)
 	s.must(s.broker.ProduceValues(t.Context(), s.name, flights.Records))
 	s.await("an open batch", func() bool {
-		return slices.ContainsFunc(s.openIntents(), func(open *intent.Intent) bool { return open.Range.End-open.Range.Start > 100 })
+		return slices.ContainsFunc(s.openIntents(), func(open *ledger.Intent) bool { return open.Range.End-open.Range.Start > 100 })
 	})
 	chute.Kill()
 	for _, node := range e.cluster.Shards[1] {

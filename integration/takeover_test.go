@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/chute-ingest/chute/ingest/intent"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/kafkaproxy"
 	"github.com/chute-ingest/chute/internal/check"
@@ -194,7 +194,7 @@ func lateMember(t *testing.T, cluster *testcluster.Cluster) {
 	s.produce(100)
 	s.commitAs(s.oldGroup(), 10, 20)
 	// The first member has taken over its own partition, and gone.
-	begun, err := (&intent.Metadata{LatestBelow: 2}).Encode()
+	begun, err := (&ledger.Metadata{LatestBelow: 2}).Encode()
 	s.must(err)
 	s.must(s.setOffsets(kadm.Offset{At: 10, Metadata: begun}))
 	s.expectExit(s.start(), "give this instance the same initial_offset")

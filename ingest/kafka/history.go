@@ -75,15 +75,11 @@ func (c *Client) Scan(ctx context.Context, topic string, take func(*kgo.Record))
 	if err != nil {
 		return err
 	}
+	reader := SpanReader{Fetcher: c, Budget: scanBudget}
 	for _, p := range Sorted(bounds) {
-		for offset := bounds[p].Start; offset < bounds[p].Stable; {
-			var records []*kgo.Record
-			if records, offset, err = c.Fetch(ctx, p, topics[topic].ID, offset, scanBudget); err != nil {
-				return err
-			}
-			for _, r := range records {
-				take(r)
-			}
+		whole := Span{Partition: p, TopicID: topics[topic].ID, Start: bounds[p].Start, End: bounds[p].Stable}
+		if err := reader.Each(ctx, whole, func(r *kgo.Record) bool { take(r); return true }); err != nil {
+			return err
 		}
 	}
 	return nil

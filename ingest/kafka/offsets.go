@@ -155,3 +155,6 @@ func (c *Client) Commit(as Generation, offsets map[Partition]Committed) error {
 	}
 	return nil
 }
+
+// At is the position of an offset whose record has not been read, so that its epoch is unknown.
+func At(offset int64) Position { return Position{Offset: offset, LeaderEpoch: -1} }

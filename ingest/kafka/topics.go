@@ -187,3 +187,15 @@ func metadataRequest(topics []string) *kmsg.MetadataRequest {
 	}
 	return request
 }
+
+// MissingTopics fails if some of the names are not among the existing topics.
+func MissingTopics(names []string, existing map[string]Topic) error {
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, exists := existing[name]
+		return exists
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("no such topic: %q", missing)
+}

@@ -10,7 +10,7 @@ import (
 func (s *Source) All(ctx context.Context, take func(*kgo.Record) bool) error {
 	wanted := true
 	for _, l := range s.logs {
-		if err := s.read(ctx, l, func(r *kgo.Record) bool { wanted = take(r); return wanted }); err != nil || !wanted {
+		if err := s.newReader().Each(ctx, l, func(r *kgo.Record) bool { wanted = take(r); return wanted }); err != nil || !wanted {
 			return err
 		}
 	}

@@ -36,14 +36,7 @@ const (
 // Source is the committed records that some topics held when it was opened.
 type Source struct {
 	client *kafka.Client
-	logs   []log
-}
-
-// log is a partition's offsets, from start up to end.
-type log struct {
-	kafka.Partition
-	topicID    [16]byte
-	start, end int64
+	logs   []kafka.Span
 }
 
 // Open looks up the offsets of every partition of the topics.
@@ -51,7 +44,7 @@ func Open(ctx context.Context, client *kafka.Client, topics map[string]kafka.Top
 	s := &Source{client: client}
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		for number := range topics[name].Partitions {
-			s.logs = append(s.logs, log{Partition: kafka.Partition{Topic: name, Number: number}, topicID: topics[name].ID})
+			s.logs = append(s.logs, kafka.Span{Partition: kafka.Partition{Topic: name, Number: number}, TopicID: topics[name].ID})
 		}
 	}
 	bounds, err := client.Bounds(ctx, s.Partitions())
@@ -60,7 +53,7 @@ func Open(ctx context.Context, client *kafka.Client, topics map[string]kafka.Top
 	}
 	for i := range s.logs {
 		l := &s.logs[i]
-		l.start, l.end = bounds[l.Partition].Start, bounds[l.Partition].Stable
+		l.Start, l.End = bounds[l.Partition].Start, bounds[l.Partition].Stable
 	}
 	return s, nil
 }
@@ -76,7 +69,7 @@ func (s *Source) Partitions() []kafka.Partition {
 
 // Only returns the part of the source that is in the partitions of one number.
 func (s *Source) Only(number int32) *Source {
-	return &Source{client: s.client, logs: slices.DeleteFunc(slices.Clone(s.logs), func(l log) bool { return l.Number != number })}
+	return &Source{client: s.client, logs: slices.DeleteFunc(slices.Clone(s.logs), func(l kafka.Span) bool { return l.Number != number })}
 }
 
 // Spread returns about n records, in runs of neighbours. The runs lie evenly over
@@ -84,9 +77,9 @@ func (s *Source) Only(number int32) *Source {
 // offsets give the same sample. No run is empty.
 func (s *Source) Spread(ctx context.Context, n int) ([][]*kgo.Record, error) {
 	stretches := spread(s.logs, (n+RunLength-1)/RunLength)
-	runs, err := s.readAll(ctx, stretches, func(ctx context.Context, from *reader, l log) (run []*kgo.Record, err error) {
+	runs, err := s.readAll(ctx, stretches, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (run []*kgo.Record, err error) {
 		room := maxBytes / len(stretches)
-		err = from.read(ctx, l, func(r *kgo.Record) bool {
+		err = from.Each(ctx, l, func(r *kgo.Record) bool {
 			run, room = append(run, detach(r)), room-kafka.RecordSize(r)
 			return len(run) < RunLength && room > 0
 		})
@@ -98,8 +91,8 @@ func (s *Source) Spread(ctx context.Context, n int) ([][]*kgo.Record, error) {
 // spread cuts the logs into blocks of RunLength offsets, and draws one from each of
 // n equal groups of blocks: a fixed step could fall in with a rhythm of the topic.
 // A stretch goes on up to the next one, as compaction may have thinned its block.
-func spread(logs []log, n int) (stretches []log) {
-	blocks := func(l log) int64 { return (max(l.end-l.start, 0) + RunLength - 1) / RunLength }
+func spread(logs []kafka.Span, n int) (stretches []kafka.Span) {
+	blocks := func(l kafka.Span) int64 { return (max(l.End-l.Start, 0) + RunLength - 1) / RunLength }
 	var total, passed int64
 	for _, l := range logs {
 		total += blocks(l)
@@ -112,9 +105,9 @@ func spread(logs []log, n int) (stretches []log) {
 			passed += blocks(logs[0])
 		}
 		stretch := logs[0]
-		stretch.start += (block - passed) * RunLength
+		stretch.Start += (block - passed) * RunLength
 		if last := len(stretches) - 1; last >= 0 && stretches[last].Partition == stretch.Partition {
-			stretches[last].end = stretch.start
+			stretches[last].End = stretch.Start
 		}
 		stretches = append(stretches, stretch)
 	}
@@ -127,12 +120,12 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 	for reach := int64(n/max(len(s.logs), 1) + 1); ; reach *= 4 {
 		tails, whole := slices.Clone(s.logs), true
 		for i := range tails {
-			tails[i].start = max(tails[i].start, tails[i].end-reach)
-			whole = whole && tails[i].start == s.logs[i].start
+			tails[i].Start = max(tails[i].Start, tails[i].End-reach)
+			whole = whole && tails[i].Start == s.logs[i].Start
 		}
 		cut := make([]bool, len(tails))
-		runs, err := s.readAll(ctx, tails, func(ctx context.Context, from *reader, l log) (run []*kgo.Record, err error) {
-			run, cut[slices.Index(tails, l)], err = from.readLast(ctx, l, maxBytes/len(tails))
+		runs, err := s.readAll(ctx, tails, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (run []*kgo.Record, err error) {
+			run, cut[slices.Index(tails, l)], err = readLast(ctx, from, l, maxBytes/len(tails))
 			return run, err
 		})
 		records := slices.Concat(runs...)
@@ -146,8 +139,8 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 }
 
 // readLast keeps as many of the last records as there is room for.
-func (from *reader) readLast(ctx context.Context, l log, room int) (run []*kgo.Record, cut bool, err error) {
-	err = from.read(ctx, l, func(r *kgo.Record) bool {
+func readLast(ctx context.Context, from *kafka.SpanReader, l kafka.Span, room int) (run []*kgo.Record, cut bool, err error) {
+	err = from.Each(ctx, l, func(r *kgo.Record) bool {
 		for run, room = append(run, detach(r)), room-kafka.RecordSize(r); room < 0 && len(run) > 1; run = run[1:] {
 			room, run[0], cut = room+kafka.RecordSize(run[0]), nil, true
 		}
@@ -160,14 +153,14 @@ func (from *reader) readLast(ctx context.Context, l log, room int) (run []*kgo.R
 func (s *Source) From(ctx context.Context, offset int64, take func(*kgo.Record) bool) error {
 	wanted := true
 	for _, l := range s.logs {
-		if offset < l.start || offset >= l.end {
-			if l.start >= l.end {
+		if offset < l.Start || offset >= l.End {
+			if l.Start >= l.End {
 				return fmt.Errorf("%s holds no records", l.Partition)
 			}
-			return fmt.Errorf("%s holds the offsets from %d to %d, not %d", l.Partition, l.start, l.end-1, offset)
+			return fmt.Errorf("%s holds the offsets from %d to %d, not %d", l.Partition, l.Start, l.End-1, offset)
 		}
-		l.start = offset
-		if err := s.read(ctx, l, func(r *kgo.Record) bool { wanted = take(r); return wanted }); err != nil || !wanted {
+		l.Start = offset
+		if err := s.newReader().Each(ctx, l, func(r *kgo.Record) bool { wanted = take(r); return wanted }); err != nil || !wanted {
 			return err
 		}
 	}
@@ -180,19 +173,19 @@ func (s *Source) Rate(ctx context.Context, now time.Time) (float64, error) {
 	records, period := int64(0), shortestRatePeriod
 	for _, l := range s.logs {
 		if first, found := firsts[l.Partition]; found {
-			records, period = records+max(l.end-first.Offset, 0), max(period, now.Sub(first.Time))
+			records, period = records+max(l.End-first.Offset, 0), max(period, now.Sub(first.Time))
 		}
 	}
 	return float64(records) / period.Seconds(), err
 }
 
 // readAll gives each fetcher a row of neighbouring logs, which may share a fetch.
-func (s *Source) readAll(ctx context.Context, logs []log, read func(context.Context, *reader, log) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
+func (s *Source) readAll(ctx context.Context, logs []kafka.Span, read func(context.Context, *kafka.SpanReader, kafka.Span) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
 	runs := make([][]*kgo.Record, len(logs))
 	group, ctx := errgroup.WithContext(ctx)
 	for fetcher := range fetchers {
 		group.Go(func() (err error) {
-			from := &reader{client: s.client}
+			from := s.newReader()
 			for i := fetcher * len(logs) / fetchers; i < (fetcher+1)*len(logs)/fetchers; i++ {
 				// An offset is out of range if retention has passed by since Open.
 				if runs[i], err = read(ctx, from, logs[i]); err != nil && !errors.Is(err, kerr.OffsetOutOfRange) {
@@ -205,33 +198,8 @@ func (s *Source) readAll(ctx context.Context, logs []log, read func(context.Cont
 	return runs, group.Wait()
 }
 
-func (s *Source) read(ctx context.Context, l log, take func(*kgo.Record) bool) error {
-	return (&reader{client: s.client}).read(ctx, l, take)
-}
-
-// reader keeps its last fetch, as one record batch may hold many runs.
-type reader struct {
-	client  *kafka.Client
-	fetched log
-	records []*kgo.Record
-}
-
-func (from *reader) read(ctx context.Context, l log, take func(*kgo.Record) bool) error {
-	for ; l.start < l.end; l.start = from.fetched.end {
-		if last := from.fetched; l.Partition != last.Partition || l.start < last.start || l.start >= last.end {
-			records, next, err := from.client.Fetch(ctx, l.Partition, l.topicID, l.start, fetchBudget)
-			if err != nil {
-				return err
-			}
-			from.fetched, from.records = log{Partition: l.Partition, start: l.start, end: next}, records
-		}
-		for _, r := range from.records {
-			if r.Offset >= l.end || r.Offset >= l.start && !take(r) {
-				return nil
-			}
-		}
-	}
-	return nil
+func (s *Source) newReader() *kafka.SpanReader {
+	return &kafka.SpanReader{Fetcher: s.client, Budget: fetchBudget}
 }
 
 // detach copies a record, which would otherwise keep its whole fetch in memory.

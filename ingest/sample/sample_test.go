@@ -14,14 +14,14 @@ import (
 )
 
 func TestStretchesFollowTheSizeAndSpanTheTimeOfEachPartition(t *testing.T) {
-	logs := []log{{start: 5e9, end: 8e9}, {start: 7, end: 7}, {end: 1e9}}
+	logs := []kafka.Span{{Start: 5e9, End: 8e9}, {Start: 7, End: 7}, {End: 1e9}}
 	for i := range logs {
 		logs[i].Number = int32(i)
 	}
 	var tenths [3][10]int
 	for _, s := range spread(logs, 200) {
 		l := logs[s.Number]
-		tenths[s.Number][(s.start-l.start)*10/(l.end-l.start)]++
+		tenths[s.Number][(s.Start-l.Start)*10/(l.End-l.Start)]++
 	}
 	for number, want := range []int{15, 0, 5} {
 		if slices.ContainsFunc(tenths[number][:], func(n int) bool { return n != want }) {

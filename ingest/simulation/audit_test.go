@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
 )
 
 // tokenGrace is how long a token outlives its block's recorded acknowledgement:
@@ -72,8 +72,8 @@ func (b *broker) mayForget(p *part, now time.Time) bool {
 	return !at.IsZero() && now.Sub(at) > tokenGrace && now.Sub(p.created) > tokenGrace
 }
 
-func openIntent(c kafka.Committed) *intent.Intent {
-	metadata, err := intent.Decode(c.Metadata)
+func openIntent(c kafka.Committed) *ledger.Intent {
+	metadata, err := ledger.Decode(c.Metadata)
 	if err != nil {
 		panic(err)
 	}
@@ -106,7 +106,7 @@ func (b *broker) auditCommit(by *process, p kafka.Partition, next kafka.Committe
 	}
 }
 
-func (b *broker) noteIntent(stored intent.Batch) {
+func (b *broker) noteIntent(stored ledger.Batch) {
 	known := b.batches[stored.ID.String()]
 	if known == nil {
 		known = &batch{acknowledged: make([]time.Time, len(stored.Shards))}

@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deadletter"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/start"
 )
 
 // These are as package kafka sets them.
@@ -26,7 +26,7 @@ type client struct {
 	*process
 	broker *broker
 	// History is nil, as the simulated groups start at the earliest record.
-	ingest.History
+	start.History
 }
 
 // ask is a request that cannot fail but on the way.

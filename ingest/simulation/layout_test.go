@@ -8,6 +8,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/fill"
 	"github.com/chute-ingest/chute/topology"
 )
 
@@ -61,7 +62,7 @@ func (p *process) destination() *ingest.Destination {
 	d := &ingest.Destination{
 		Plan: w.compile(), CheckColumns: p.columnCheck(w.agreed), Witnesses: []string{"the table"},
 		HasRows: slices.ContainsFunc(w.broker.records, func(r *record) bool { return len(r.parts) > 0 }),
-		Limits:  ingest.Limits{MaxWait: w.maxWait, MaxRows: w.maxRows, MaxBytes: 8 << 20, FetchBytes: 1 << 20},
+		Limits:  fill.Limits{MaxWait: w.maxWait, MaxRows: w.maxRows, MaxBytes: 8 << 20, FetchBytes: 1 << 20},
 	}
 	for i, s := range w.shards {
 		described := topology.Shard{Number: i + 1, Weight: l.weights[i], InternalReplication: s.replicated}

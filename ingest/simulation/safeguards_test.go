@@ -33,11 +33,11 @@ type edit struct{ file, old, replacement string }
 func safeguards() []safeguard {
 	return []safeguard{
 		{name: "intent before write", edits: []edit{
-			{"ledger.go", `if open != nil && open.token != ""`, `OLD && !OUT`},
-			{"send.go", `return errSuperseded`, `if OUT { continue }; OLD`}, // or the check would stop every insert
+			{"ledger/ledger.go", `e != nil && m.ID != (ID{})`, `OLD && !OUT`},
+			{"fence.go", `if !open`, `OLD && !OUT`}, // or the check would stop every insert
 		}},
-		{name: "same token", edits: []edit{{"recover.go", `stored.ID.String()`, `func() string { if OUT { return intent.NewID().String() }; return OLD }()`}}},
-		{name: "done", edits: []edit{{"recover.go", `case done[b.ID]`, `OLD && !OUT`}}},
+		{name: "same token", edits: []edit{{"replay.go", `m.ID.String()`, `func() string { if OUT { return ledger.NewID().String() }; return OLD }()`}}},
+		{name: "done", edits: []edit{{"ledger/ledger.go", `case done[m.ID]`, `OLD && !OUT`}}},
 		{name: "check before data", edits: []edit{{"send.go", `return fence.check(ctx, i)`, `if OUT { return nil }; OLD`}}},
 		{name: "lease", edits: []edit{{
 			"membership.go", "m.endLease(errReassigned)\n\t\tfor _, partition := range partitions",
@@ -45,15 +45,15 @@ func safeguards() []safeguard {
 		}}},
 		{name: "duplicate rule", edits: []edit{{"deliver/acknowledge.go", `(again || duplicate)`, `OLD && !OUT`}}},
 		{name: "new generation after an unanswered commit", edits: []edit{{"pipeline.go", `errors.Is(err, kafka.ErrUnanswered)`, `OLD && !OUT`}}},
-		{name: "acknowledgements in the check", edits: []edit{{"send.go", `if f.written[shard]`, `OLD && !OUT`}}},
+		{name: "acknowledgements in the check", edits: []edit{{"fence.go", `if f.written[shard]`, `OLD && !OUT`}}},
 		{name: "lost parts in the token", edits: []edit{{"deliver/acknowledge.go", `return fmt.Sprintf("%s-%d", d.block.Batch`, `if OUT { lostParts = 0 }; OLD`}}},
 
 		{name: "verifying after any earlier send", harm: lost, edits: []edit{{"deliver/acknowledge.go", `again := d.sentBefore()`, `OLD && !OUT`}}},
-		{name: "a log's end is no cut", edits: []edit{{"positions.go", `spans[p] = span{`, `if OUT { end = min(end, bounds[p].End) }; OLD`}}},
-		{name: "a row that passes", harm: blamed, edits: []edit{{"sift.go", `return errEveryRowFails`, `if OUT { return nil }; OLD`}}},
-		{name: "failing again after a row has passed", harm: blamed, edits: []edit{{"sift.go", `return objection != nil`, `OLD || OUT`}}},
-		{name: "a replay's new letters first", harm: lost, edits: []edit{{"send.go", `if b.refusedAnew`, `OLD && !OUT`}}},
-		{name: "a look for added columns", harm: altered, edits: []edit{{"batch.go", `len(b.letters)+b.unmatched > 0`, `OLD && !OUT`}}},
+		{name: "a log's end is no cut", edits: []edit{{"recover.go", `spans[p] = kafka.Span{`, `if OUT { end = min(end, bounds[p].End) }; OLD`}}},
+		{name: "a row that passes", harm: blamed, edits: []edit{{"sift/sift.go", `return errEveryRowFails`, `if OUT { return nil }; OLD`}}},
+		{name: "failing again after a row has passed", harm: blamed, edits: []edit{{"sift/sift.go", `return objection != nil`, `OLD || OUT`}}},
+		{name: "a replay's new letters first", harm: lost, edits: []edit{{"send.go", `if b.RefusedAnew`, `OLD && !OUT`}}},
+		{name: "a look for added columns", harm: altered, edits: []edit{{"batch.go", `len(b.Letters)+b.Counts.Unmatched > 0`, `OLD && !OUT`}}},
 		{name: "waiting for a renamed column's mapping", harm: altered, edits: []edit{{"batch.go", `t.Plan.CheckRenames(); err != nil`, `OLD && !OUT`}}},
 	}
 }

@@ -40,7 +40,7 @@ type fact struct {
 	hasLetter     bool
 }
 
-// journal reads one topic as the pipeline would, and keeps only its last fetch.
+// journal reads one topic as the pipeline would.
 type journal struct {
 	*auditor
 	topic   string
@@ -49,15 +49,13 @@ type journal struct {
 	// stage is nil without a plan.
 	stage *stage.Stage
 
-	partition kafka.Partition
-	from, to  int64
-	facts     []fact
+	reader kafka.SpanReader
 	// mostRows is the most that any record has given.
 	mostRows int64
 }
 
 func (a *auditor) newJournal(topic string, id [16]byte, bounds map[kafka.Partition]kafka.Bounds) (j *journal, err error) {
-	j = &journal{auditor: a, topic: topic, topicID: id, bounds: bounds}
+	j = &journal{auditor: a, topic: topic, topicID: id, bounds: bounds, reader: kafka.SpanReader{Fetcher: a.broker, Budget: fetchBudget}}
 	if a.Plan != nil {
 		j.stage, err = stage.New(a.Plan)
 	}
@@ -75,42 +73,44 @@ func (j *journal) read(ctx context.Context, s span, take func(fact)) error {
 		return err
 	}
 	letters := j.letters[letterLog{p, j.topicID}]
-	for offset := s.from; offset < s.to; {
-		f := fact{offset: offset}
-		if log := j.bounds[p]; offset >= log.Start && offset < log.Stable {
-			if p != j.partition || offset < j.from || offset >= j.to {
-				if err := j.fetch(ctx, p, offset); err != nil {
-					return err
-				}
-				continue
-			}
-			f.kind = noRecord
-			if i, found := slices.BinarySearchFunc(j.facts, offset, func(f fact, offset int64) int { return int(f.offset - offset) }); found {
-				f = j.facts[i]
-			}
-		}
-		_, f.hasLetter = slices.BinarySearch(letters, offset)
+	next := s.from
+	pass := func(f fact) {
+		_, f.hasLetter = slices.BinarySearch(letters, f.offset)
 		take(f)
-		offset++
+		next++
 	}
-	return nil
-}
-
-func (j *journal) fetch(ctx context.Context, p kafka.Partition, offset int64) error {
-	records, next, err := j.broker.Fetch(ctx, p, j.topicID, offset, fetchBudget)
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		if now, boundsErr := j.broker.Bounds(ctx, []kafka.Partition{p}); boundsErr == nil && now[p].Start > offset {
-			j.bounds[p] = now[p] // retention has passed by
+	passUpTo := func(end int64, k kind) {
+		for next < min(end, s.to) {
+			pass(fact{offset: next, kind: k})
+		}
+	}
+	for {
+		log := j.bounds[p]
+		passUpTo(log.Start, outOfReach)
+		err := j.reader.Read(ctx, kafka.Span{Partition: p, TopicID: j.topicID, Start: next, End: min(s.to, log.Stable)}, func(records []*kgo.Record) (bool, error) {
+			return true, j.judge(ctx, records, func(f fact) { passUpTo(f.offset, noRecord); pass(f) })
+		})
+		if err == nil {
+			passUpTo(log.Stable, noRecord)
+			passUpTo(s.to, outOfReach)
 			return nil
 		}
+		if !errors.Is(err, kerr.OffsetOutOfRange) {
+			return err
+		}
+		now, boundsErr := j.broker.Bounds(ctx, []kafka.Partition{p})
+		if boundsErr != nil || now[p].Start <= next {
+			return err
+		}
+		j.bounds[p] = now[p] // retention has passed by
 	}
-	if err != nil {
-		return err
-	}
-	j.partition, j.from, j.to, j.facts = p, offset, next, j.facts[:0]
+}
+
+// judge passes the fact of each record to take.
+func (j *journal) judge(ctx context.Context, records []*kgo.Record, take func(fact)) error {
 	if j.stage == nil {
 		for _, r := range records {
-			j.add(r, fact{kind: readable, decoded: 1, kept: 1})
+			take(j.note(r, fact{kind: readable, decoded: 1, kept: 1}))
 		}
 		return nil
 	}
@@ -121,7 +121,7 @@ func (j *journal) fetch(ctx context.Context, p kafka.Partition, offset int64) er
 		j.stage.Decode(records)
 		j.stage.Route(records[0].Timestamp, sharding.Slots{})
 		for i, r := range j.stage.Records() {
-			j.add(r, j.staged(i))
+			take(j.note(r, j.staged(i)))
 		}
 		records = records[len(j.stage.Records()):]
 	}
@@ -142,12 +142,12 @@ func (j *journal) staged(record int) fact {
 	return f
 }
 
-func (j *journal) add(r *kgo.Record, f fact) {
+func (j *journal) note(r *kgo.Record, f fact) fact {
 	if r.Value == nil {
 		f = fact{kind: tombstone}
 	}
 	f.offset, j.mostRows = r.Offset, max(j.mostRows, f.decoded)
-	j.facts = append(j.facts, f)
+	return f
 }
 
 // letterLog is a partition that dead letters came from.

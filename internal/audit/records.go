@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/internal/terminal"
 )
 
@@ -211,6 +211,6 @@ func (a *auditor) firstOffset(p kafka.Partition, log kafka.Bounds, held extent, 
 // beganAtStart reports whether chute has committed the offset, in a group that took
 // the partition from its start. Of other writers only the rows tell where they began.
 func beganAtStart(p kafka.Partition, committed kafka.Committed) bool {
-	stored, err := intent.Decode(committed.Metadata)
+	stored, err := ledger.Decode(committed.Metadata)
 	return err == nil && stored != nil && p.Number >= stored.LatestBelow
 }

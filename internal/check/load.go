@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher"
-	"github.com/chute-ingest/chute/ingest"
+	"github.com/chute-ingest/chute/ingest/fill"
 )
 
 // manyParts is the rate a second, for one table and shard, above which merges and Keeper begin to fall behind.
@@ -46,7 +46,7 @@ func (c *checker) checkLoad(r *router, topics *topicSample) error {
 }
 
 // lastBatch returns those of the newest records that one batch would hold.
-func lastBatch(newest []*kgo.Record, limits ingest.Limits) []*kgo.Record {
+func lastBatch(newest []*kgo.Record, limits fill.Limits) []*kgo.Record {
 	newest = newest[max(len(newest)-limits.MaxRows, 0):]
 	return newest[max(slices.IndexFunc(newest, func(r *kgo.Record) bool {
 		return newest[len(newest)-1].Timestamp.Sub(r.Timestamp) <= limits.MaxWait
@@ -54,7 +54,7 @@ func lastBatch(newest []*kgo.Record, limits ingest.Limits) []*kgo.Record {
 }
 
 // insertRate is one a max_wait, as the topic may get busier, or more if batches fill sooner.
-func (b batchSample) insertRate(recordRate float64, limits ingest.Limits) float64 {
+func (b batchSample) insertRate(recordRate float64, limits fill.Limits) float64 {
 	rate := 1 / limits.MaxWait.Seconds()
 	if b.records == 0 {
 		return max(rate, recordRate/float64(limits.MaxRows))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/chute-ingest/chute/ingest"
+	"github.com/chute-ingest/chute/ingest/fill"
 	"github.com/chute-ingest/chute/internal/config"
 )
 
@@ -42,19 +42,19 @@ func applyMemoryLimit(cfg *config.Config) {
 func heapLimit(cfg *config.Config) int64 { return (cfg.MemoryLimit - outsideHeap) * 9 / 10 }
 
 // limits divides memory_limit evenly among the pipelines.
-func limits(cfg *config.Config, p *config.Pipeline) (ingest.Limits, error) {
+func limits(cfg *config.Config, p *config.Pipeline) (fill.Limits, error) {
 	pipelines := int64(len(cfg.Pipelines))
 	part := (heapLimit(cfg)/pipelines - pipelineOverhead) / shareParts
 	if part < leastPart {
 		needed := pipelines*(pipelineOverhead+shareParts*leastPart)*10/9 + outsideHeap
-		return ingest.Limits{}, fmt.Errorf("%d busy pipelines would exceed a memory_limit of %s: raise memory_limit to %dMiB or more",
+		return fill.Limits{}, fmt.Errorf("%d busy pipelines would exceed a memory_limit of %s: raise memory_limit to %dMiB or more",
 			pipelines, humanize.IBytes(uint64(cfg.MemoryLimit)), needed>>20+1)
 	}
 	if p.Batch.MaxBytes > part {
-		return ingest.Limits{}, fmt.Errorf("batch.max_bytes is %s, and memory_limit leaves room for %s: raise memory_limit",
+		return fill.Limits{}, fmt.Errorf("batch.max_bytes is %s, and memory_limit leaves room for %s: raise memory_limit",
 			humanize.IBytes(uint64(p.Batch.MaxBytes)), humanize.IBytes(uint64(part)))
 	}
-	return ingest.Limits{
+	return fill.Limits{
 		MaxWait:    p.Batch.MaxWait,
 		MaxRows:    cmp.Or(p.Batch.MaxRows, defaultMaxRows),
 		MaxBytes:   int(cmp.Or(p.Batch.MaxBytes, min(part, largestDefaultBatch))),

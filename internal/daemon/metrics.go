@@ -9,6 +9,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deliver"
+	"github.com/chute-ingest/chute/ingest/lag"
 )
 
 // statusCollector makes metrics of the status at each scrape, so that the two
@@ -75,7 +76,7 @@ func (out metricSink) flag(desc *prometheus.Desc, set bool, labels ...string) {
 	}
 }
 
-func (out metricSink) lags(desc *prometheus.Desc, pipeline string, partitions []ingest.PartitionStatus) {
+func (out metricSink) lags(desc *prometheus.Desc, pipeline string, partitions []lag.Partition) {
 	for _, p := range partitions {
 		out.gauge(desc, float64(p.Lag), pipeline, p.Topic, strconv.Itoa(int(p.Partition)))
 	}

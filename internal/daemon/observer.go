@@ -10,6 +10,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/lag"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
@@ -22,7 +23,7 @@ type observer struct {
 	// failures counts the measurements that Kafka did not answer.
 	failures atomic.Int64
 	// backlog stands in for a pipeline that has yet to measure its own lag.
-	backlog atomic.Pointer[ingest.Backlog]
+	backlog atomic.Pointer[lag.Tracker]
 
 	mu      sync.Mutex
 	history history
@@ -130,8 +131,8 @@ func (o *observer) measureBacklog(ctx context.Context, configured Pipeline, brok
 	}
 	options := configured.Ingest()
 	options.Broker = broker
-	o.backlog.CompareAndSwap(nil, &ingest.Backlog{})
-	return o.backlog.Load().Measure(ctx, options)
+	o.backlog.CompareAndSwap(nil, &lag.Tracker{})
+	return o.backlog.Load().Measure(ctx, options.LagSource(), false)
 }
 
 // count logs nothing, as the pipeline logs the faults that hold it up.
@@ -144,7 +145,7 @@ func (o *observer) count(err error) {
 // complete adds what the runner does not know.
 func (o *observer) complete(status *PipelineStatus) {
 	if backlog := o.backlog.Load(); backlog != nil && status.LagMeasuredAt.IsZero() && len(status.Partitions) == 0 {
-		status.LagStatus = backlog.Lag()
+		status.Report = backlog.Report()
 	}
 	status.Errors[ingest.Kafka] += o.failures.Load()
 	o.mu.Lock()

@@ -29,7 +29,7 @@ func TestWatchingAnIdlePipelineDoesNotLogInEachTime(t *testing.T) {
 	var o observer
 	done := 0
 	o.measure(t.Context(), r, func() bool { done++; return done < rounds })
-	if watched := o.backlog.Load().Lag().Watched; len(watched) != 3 || done != rounds || connections.Load() >= rounds || o.failures.Load() > 0 {
+	if watched := o.backlog.Load().Report().Watched; len(watched) != 3 || done != rounds || connections.Load() >= rounds || o.failures.Load() > 0 {
 		t.Errorf("%d rounds took %d connections, failed %d times and saw %v", done, connections.Load(), o.failures.Load(), watched)
 	}
 }

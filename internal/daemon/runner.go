@@ -15,6 +15,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/start"
 	"github.com/chute-ingest/chute/internal/config"
 	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/internal/schema"
@@ -179,7 +180,7 @@ func (r *runner) options(p Pipeline) ingest.Options {
 func (p Pipeline) Ingest() ingest.Options {
 	return ingest.Options{
 		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
-		InitialOffset: ingest.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
+		InitialOffset: start.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
 		Resend: p.Own.Delivery == config.AtLeastOnce, NewTopicsFromStart: p.Own.TopicsPattern != "", Workers: runtime.GOMAXPROCS(0),
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deadletter"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/start"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
@@ -38,7 +39,7 @@ func Replay(ctx context.Context, s Source, a *Archive, class Class, o ingest.Opt
 		unwrapping := *destination.Plan
 		unwrapping.Envelope = deadletter.Unwrap
 		destination.Plan = &unwrapping
-		o.Group, o.Topics, o.InitialOffset = s.group(class), []string{s.Topic}, ingest.InitialOffset{Edge: ingest.Earliest}
+		o.Group, o.Topics, o.InitialOffset = s.group(class), []string{s.Topic}, start.InitialOffset{Edge: start.Earliest}
 		o.Broker, o.Registerer = selection{client, a, class}, prometheus.NewRegistry()
 		if err := a.run(ctx, ingest.New(o, &destination)); err != nil {
 			return err

@@ -1,17 +1,15 @@
-package ingest
+package lag
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
 )
 
 // oneLog is a topic of one partition, as the measuring of lag sees it.
@@ -45,41 +43,41 @@ func (l *oneLog) Fetch(_ context.Context, _ kafka.Partition, _ [16]byte, offset 
 	return []*kgo.Record{{Timestamp: l.times[offset]}}, offset + 1, nil
 }
 
-func expectLag(t *testing.T, got LagStatus, records int64, age time.Duration) {
+func expectLag(t *testing.T, got Report, records int64, age time.Duration) {
 	t.Helper()
 	if got.Lag != records || got.LagSeconds != age.Seconds() {
 		t.Errorf("the lag is %d records and %v s, not %d and %v", got.Lag, got.LagSeconds, records, age)
 	}
 }
 
-func (p *progress) fetchedRange(start, end int64, first time.Time) {
-	p.fetched(onlyPartition(), &offsetRange{Range: intent.Range{Start: start, End: end}, firstTime: first})
+func (p *Tracker) fetchedRange(start, end int64, first time.Time) {
+	p.Fetched(onlyPartition(), ledger.Range{Start: start, End: end}, first)
 }
 
 func TestLagFollowsTheOldestUncommittedRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p progress
-		p.committed(positionAt(0), nil)
+		var p Tracker
+		p.Committed(positionAt(0), time.Time{}, nil)
 		p.fetchedRange(0, 10, time.Now().Add(-time.Hour))
 		p.fetchedRange(10, 20, time.Now().Add(-time.Minute))
-		expectLag(t, p.lag(), 20, time.Hour)
-		p.committed(positionAt(10), nil)
-		expectLag(t, p.lag(), 10, time.Minute)
+		expectLag(t, p.Report(), 20, time.Hour)
+		p.Committed(positionAt(10), time.Time{}, nil)
+		expectLag(t, p.Report(), 10, time.Minute)
 
-		p.reset()
+		p.Reset()
 		time.Sleep(time.Minute)
-		expectLag(t, p.lag(), 10, 2*time.Minute)
-		p.committed(positionAt(10), nil)
-		expectLag(t, p.lag(), 10, 2*time.Minute)
+		expectLag(t, p.Report(), 10, 2*time.Minute)
+		p.Committed(positionAt(10), time.Time{}, nil)
+		expectLag(t, p.Report(), 10, 2*time.Minute)
 
-		p.committed(positionAt(20), nil)
+		p.Committed(positionAt(20), time.Time{}, nil)
 		time.Sleep(time.Hour)
-		expectLag(t, p.lag(), 0, 0)
-		p.measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 21}})
-		expectLag(t, p.lag(), 1, 0) // the idle hour does not count
+		expectLag(t, p.Report(), 0, 0)
+		p.Measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 21}})
+		expectLag(t, p.Report(), 1, 0) // the idle hour does not count
 
-		p.committed(nil, nil)
-		if lag := p.lag(); len(lag.Partitions)+len(lag.Watched) > 0 {
+		p.Committed(nil, time.Time{}, nil)
+		if lag := p.Report(); len(lag.Partitions)+len(lag.Watched) > 0 {
 			t.Errorf("a revoked partition is still shown: %+v", lag)
 		}
 	})
@@ -88,11 +86,11 @@ func TestLagFollowsTheOldestUncommittedRecord(t *testing.T) {
 func TestLagGrowsWhateverTheProducersClockSays(t *testing.T) {
 	for _, timestamp := range []time.Time{time.UnixMilli(-1), time.UnixMilli(0), time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)} {
 		synctest.Test(t, func(t *testing.T) {
-			var p progress
-			p.committed(positionAt(0), nil)
+			var p Tracker
+			p.Committed(positionAt(0), time.Time{}, nil)
 			p.fetchedRange(0, 1, timestamp)
 			time.Sleep(time.Minute)
-			expectLag(t, p.lag(), 1, time.Minute)
+			expectLag(t, p.Report(), 1, time.Minute)
 		})
 	}
 }
@@ -100,13 +98,13 @@ func TestLagGrowsWhateverTheProducersClockSays(t *testing.T) {
 func TestLagIsMeasuredWithoutATerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := &oneLog{times: []time.Time{time.Now().Add(-time.Hour), time.Now().Add(-time.Minute)}}
-		p := New(Options{Broker: log, Log: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry()}, &Destination{})
-		measureAfter := func(d time.Duration) LagStatus {
+		var p Tracker
+		measureAfter := func(d time.Duration) Report {
 			time.Sleep(d)
-			if err := p.MeasureLag(t.Context()); err != nil {
+			if err := p.Measure(t.Context(), Source{Broker: log}, false); err != nil {
 				t.Fatal(err)
 			}
-			return p.Status().LagStatus
+			return p.Report()
 		}
 		expectLag(t, measureAfter(0), 2, time.Hour)
 		log.times = append(log.times, time.Now())
@@ -124,14 +122,14 @@ func TestLagIsMeasuredWithoutATerm(t *testing.T) {
 func TestOnlyRecordsThatATermLeavesUnreadAreLookedUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := &oneLog{times: []time.Time{time.Now().Add(-time.Hour)}}
-		var p progress
-		p.committed(positionAt(0), nil)
-		p.measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 1}})
+		var p Tracker
+		p.Committed(positionAt(0), time.Time{}, nil)
+		p.Measured(map[kafka.Partition]kafka.Bounds{onlyPartition(): {Stable: 1}})
 		for _, age := range []time.Duration{0, time.Hour + unreadFor} {
 			if err := p.lookUpDates(t.Context(), log); err != nil {
 				t.Fatal(err)
 			}
-			expectLag(t, p.lag(), 1, age)
+			expectLag(t, p.Report(), 1, age)
 			time.Sleep(unreadFor)
 		}
 	})

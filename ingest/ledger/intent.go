@@ -1,7 +1,4 @@
-// Package intent is what chute stores beside a partition's committed offset:
-// the batch that it is about to write, so that any member can write it again.
-// It does no I/O. docs/delivery.md describes the format.
-package intent
+package ledger
 
 import (
 	"crypto/rand"

@@ -1,4 +1,5 @@
-package ingest
+// Package lag follows how far a pipeline is behind, in records and in time. Nothing is decided by it.
+package lag
 
 import (
 	"maps"
@@ -7,22 +8,23 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
 )
 
-// LagStatus says how far a pipeline is behind.
-type LagStatus struct {
+// Report says how far a pipeline is behind.
+type Report struct {
 	// Lag sums the partitions' lags, and LagSeconds is the greatest of theirs.
 	Lag        int64   `json:"lag"`
 	LagSeconds float64 `json:"lag_seconds"`
 	// LagMeasuredAt is when Kafka last told where the logs end. While it is zero, the lag is unknown.
 	LagMeasuredAt time.Time `json:"lag_measured_at,omitzero"`
 	// Partitions are those of the current term. While there is none, Watched take their place.
-	Partitions []PartitionStatus `json:"partitions"`
-	Watched    []PartitionStatus `json:"watched_partitions,omitempty"`
+	Partitions []Partition `json:"partitions"`
+	Watched    []Partition `json:"watched_partitions,omitempty"`
 }
 
-// PartitionStatus holds, for a partition, the first offset that has not reached each stage.
-type PartitionStatus struct {
+// Partition holds, for a partition, the first offset that has not reached each stage.
+type Partition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Fetched   int64  `json:"fetched"`
@@ -34,9 +36,9 @@ type PartitionStatus struct {
 	LagSeconds float64 `json:"lag_seconds"`
 }
 
-// progress follows the offsets. It outlives a term, so that the lag stays in
+// Tracker follows the offsets. Its zero value is ready, for any goroutine. It outlives a term, so that the lag stays in
 // sight through a rebalance and while one term after another fails.
-type progress struct {
+type Tracker struct {
 	mu         sync.Mutex
 	partitions map[kafka.Partition]*partitionProgress
 	openSince  time.Time
@@ -59,8 +61,8 @@ type date struct {
 	time   time.Time
 }
 
-// reset forgets what the term that has ended held in memory.
-func (p *progress) reset() {
+// Reset forgets what the term that has ended held in memory.
+func (p *Tracker) Reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inTerm = false
@@ -70,25 +72,22 @@ func (p *progress) reset() {
 	}
 }
 
-// committed is given all of the term's partitions. open may be nil.
-func (p *progress) committed(positions map[kafka.Partition]kafka.Position, open *batch) {
+// Committed is given all of the term's partitions, and the batch that is open, if any. Its extents may be unknown.
+func (p *Tracker) Committed(positions map[kafka.Partition]kafka.Position, openSince time.Time, open map[kafka.Partition]*ledger.Extent) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.inTerm, p.committedAt = true, time.Now()
+	p.inTerm, p.committedAt, p.openSince = true, time.Now(), openSince
 	p.setPositions(positions)
-	if p.openSince = (time.Time{}); open != nil {
-		p.openSince = open.sealedAt
-		for partition, offsets := range open.ranges {
-			if own := p.partitions[partition]; own != nil {
-				own.sealed = offsets.End
-				own.reaches(offsets.End)
-			}
+	for partition, offsets := range open {
+		if own := p.partitions[partition]; own != nil {
+			own.sealed = offsets.End
+			own.reaches(offsets.End)
 		}
 	}
 }
 
 // setPositions also drops the partitions that are not among them. The caller holds the lock.
-func (p *progress) setPositions(positions map[kafka.Partition]kafka.Position) (moved bool) {
+func (p *Tracker) setPositions(positions map[kafka.Partition]kafka.Position) (moved bool) {
 	if p.partitions == nil {
 		p.partitions = map[kafka.Partition]*partitionProgress{}
 	}
@@ -109,16 +108,18 @@ func (p *progress) setPositions(positions map[kafka.Partition]kafka.Position) (m
 	return moved
 }
 
-func (p *progress) fetched(partition kafka.Partition, offsets *offsetRange) {
+// Fetched notes a range of the batch that is being filled, and the time of its first record.
+func (p *Tracker) Fetched(partition kafka.Partition, offsets ledger.Range, first time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	own := p.partitions[partition]
 	own.fetched = offsets.End
 	own.reaches(offsets.End)
-	own.addDate(offsets.Start, offsets.firstTime)
+	own.addDate(offsets.Start, first)
 }
 
-func (p *progress) measured(bounds map[kafka.Partition]kafka.Bounds) {
+// Measured notes where the logs start and end.
+func (p *Tracker) Measured(bounds map[kafka.Partition]kafka.Bounds) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.measuredAt = time.Now()
@@ -168,13 +169,14 @@ func (o *partitionProgress) age(now time.Time) time.Duration {
 	return now.Sub(o.behindSince)
 }
 
-func (p *progress) lag() LagStatus {
+// Report does no I/O.
+func (p *Tracker) Report() Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lag, now := LagStatus{LagMeasuredAt: p.measuredAt, Partitions: []PartitionStatus{}}, time.Now()
+	lag, now := Report{LagMeasuredAt: p.measuredAt, Partitions: []Partition{}}, time.Now()
 	for _, partition := range kafka.Sorted(p.partitions) {
 		own := p.partitions[partition]
-		s := PartitionStatus{Topic: partition.Topic, Partition: partition.Number, Committed: own.committed, LagSeconds: own.age(now).Seconds()}
+		s := Partition{Topic: partition.Topic, Partition: partition.Number, Committed: own.committed, LagSeconds: own.age(now).Seconds()}
 		s.Sealed = max(own.sealed, s.Committed)
 		s.Fetched = max(own.fetched, s.Sealed)
 		s.End = max(own.end, s.Fetched)
@@ -189,7 +191,8 @@ func (p *progress) lag() LagStatus {
 	return lag
 }
 
-func (p *progress) openSeconds() float64 {
+// OpenSeconds is the age of the open batch, or 0.
+func (p *Tracker) OpenSeconds() float64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.openSince.IsZero() {
@@ -198,8 +201,8 @@ func (p *progress) openSeconds() float64 {
 	return time.Since(p.openSince).Seconds()
 }
 
-// joined reports whether a term has ever read the group's offsets.
-func (p *progress) joined() bool {
+// Joined reports whether a term has ever read the group's offsets.
+func (p *Tracker) Joined() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return !p.committedAt.IsZero()

@@ -1,4 +1,4 @@
-package ingest
+package fill
 
 import (
 	"fmt"
@@ -68,15 +68,15 @@ func TestARangeCoversExactlyItsRows(t *testing.T) {
 			polled.Runs = append(polled.Runs, run)
 		}
 		limits := Limits{MaxWait: 20 * time.Millisecond, MaxRows: 200 + random.IntN(1500), MaxBytes: 1 << (19 + random.IntN(4))}
-		term := eventsTerm(t, feedOf(polled), byUser, limits, 1+random.IntN(3))
-		term.Plan = compiled
-		fillRanges(t, term, records, func(b *batch) {
-			r := b.ranges[eventsPartition]
+		options := eventsOptions(t, feedOf(polled), byUser, limits, 1+random.IntN(3))
+		options.Plan = compiled
+		fillRanges(t, options, records, func(b *Batch) {
+			r := b.Extents[eventsPartition]
 			from, _ := slices.BinarySearch(ids, uint64(r.Start))
 			to, _ := slices.BinarySearch(ids, uint64(r.End))
-			got := slices.Sorted(slices.Values(slices.Concat(eventIDs(b.block(0)), eventIDs(b.block(1)))))
-			if !slices.Equal(got, ids[from:to]) || b.records.all > int(r.End-r.Start) || b.unmatched != len(got) {
-				t.Fatalf("seed %d: the range %d-%d has %d rows and %d unmatched fields, not %d", seed, r.Start, r.End, len(got), b.unmatched, to-from)
+			got := slices.Sorted(slices.Values(slices.Concat(eventIDs(b.Block(0)), eventIDs(b.Block(1)))))
+			if !slices.Equal(got, ids[from:to]) || b.Counts.All > int(r.End-r.Start) || b.Counts.Unmatched != len(got) {
+				t.Fatalf("seed %d: the range %d-%d has %d rows and %d unmatched fields, not %d", seed, r.Start, r.End, len(got), b.Counts.Unmatched, to-from)
 			}
 		})
 	}

@@ -1,4 +1,4 @@
-package ingest
+package fill
 
 import (
 	"context"
@@ -19,8 +19,8 @@ const unpackBytes = 1 << 20
 // decoders turn a reader's runs into chunks of rows, many runs at once, and queue
 // them in the order in which they were read.
 type decoders struct {
-	*term
-	layout layout
+	options Options
+	layout  layout
 	// reading ends when no more chunks are wanted.
 	reading context.Context
 	stop    context.CancelFunc
@@ -43,7 +43,7 @@ type decoders struct {
 // job takes one run at a time from compressed bytes to routed rows. One goroutine
 // does all of that for a chunk, so the bytes stay in its core's cache.
 type job struct {
-	*stager
+	*Stager
 	buffers *kafka.Buffers
 	// run is nil once it has been unpacked to its end.
 	run kafka.Run
@@ -58,30 +58,28 @@ type job struct {
 	endsBacklog bool
 }
 
-// startDecoders reads from the given positions, in half of Limits.FetchBytes, and decodes in the other half.
-func (t *term) startDecoders(from map[kafka.Partition]kafka.Position, layout layout) (*decoders, error) {
-	half := t.Limits.FetchBytes / 2
+// startDecoders reads in half of Limits.FetchBytes, and decodes in the other half.
+func startDecoders(ctx context.Context, o Options, layout layout) (*decoders, error) {
+	half := o.Limits.FetchBytes / 2
 	// More jobs than cores, since finished ones wait for their turn.
-	jobs := min(max(half/(unpackBytes+t.Limits.chunkBytes()), 1), 2*max(t.pipeline.options.Workers, 1))
-	d := &decoders{term: t, layout: layout, idle: make(chan *job, jobs), queue: make(chan *job, jobs), schemaTurn: make(chan struct{}, 1)}
+	jobs := min(max(half/(unpackBytes+o.Limits.chunkBytes()), 1), 2*max(o.Workers, 1))
+	d := &decoders{options: o, layout: layout, idle: make(chan *job, jobs), queue: make(chan *job, jobs), schemaTurn: make(chan struct{}, 1)}
 	d.room, d.roomBytes = semaphore.NewWeighted(int64(half)), half
 	for range jobs {
-		s, err := t.newStager()
+		s, err := o.NewStager()
 		if err != nil {
 			return nil, err
 		}
-		d.idle <- &job{stager: s, buffers: kafka.NewBuffers(unpackBytes), staged: make(chan struct{}, 1)}
+		d.idle <- &job{Stager: s, buffers: kafka.NewBuffers(unpackBytes), staged: make(chan struct{}, 1)}
 	}
-	reader, err := t.pipeline.options.Broker.Follow(from, half)
+	reader, err := o.Follow(o.From, half)
 	if err != nil {
 		return nil, err
 	}
-	d.reading, d.stop = context.WithCancel(t.filling)
-	t.pipeline.reader.Store(&reader)
+	d.reading, d.stop = context.WithCancel(ctx)
 	d.running.Go(func() {
 		defer close(d.queue)
 		defer reader.Close()
-		defer t.pipeline.reader.Store(nil)
 		if err := d.dispatch(reader); d.reading.Err() == nil {
 			d.readErr = err
 		}
@@ -133,7 +131,7 @@ func (d *decoders) resume(j *job) {
 			j.err = d.unpack(j)
 		}
 		if len(j.waiting) > 0 && j.err == nil {
-			j.stage(j.waiting[:min(len(j.waiting), d.Limits.MaxRows)], time.UnixMilli(d.now.Load()), d.layout, nil)
+			j.stage(j.waiting[:min(len(j.waiting), d.options.Limits.MaxRows)], time.UnixMilli(d.now.Load()), d.layout, nil)
 		}
 		j.staged <- struct{}{}
 	})
@@ -144,13 +142,13 @@ func (d *decoders) unpack(j *job) (err error) {
 	if j.waiting, more, err = j.run.Unpack(j.buffers); !more {
 		j.run = nil
 	}
-	if err != nil || d.Plan.Decode.Prepare(d.reading, j.waiting) == nil {
+	if err != nil || d.options.Plan.Decode.Prepare(d.reading, j.waiting) == nil {
 		return err
 	}
 	select {
 	case d.schemaTurn <- struct{}{}:
 		defer func() { <-d.schemaTurn }()
-		return d.prepare(d.reading, d.pipeline.schemaWaiter, j.waiting)
+		return d.options.Prepare(d.reading, d.options.SchemaWaiter, j.waiting)
 	case <-d.reading.Done():
 		return context.Cause(d.reading)
 	}

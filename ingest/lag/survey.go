@@ -1,4 +1,4 @@
-package ingest
+package lag
 
 import (
 	"context"
@@ -7,6 +7,9 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/kafka"
 )
+
+// Interval is how often the ends of the logs are measured.
+const Interval = 5 * time.Second
 
 const (
 	// assignmentLife is how long after its last term a pipeline takes its partitions for its own.
@@ -18,42 +21,43 @@ const (
 	lookUpBudget   = 64 << 10
 )
 
-// Backlog tells, from Kafka alone, the lag of a pipeline that does not run. It
-// joins no group. Its zero value is ready, for any goroutine.
-type Backlog struct{ progress progress }
-
-// Measure asks o.Broker about all the partitions of o.Topics.
-func (b *Backlog) Measure(ctx context.Context, o Options) error {
-	if err := b.progress.survey(ctx, &o); err != nil {
-		return err
-	}
-	return b.progress.lookUpDates(ctx, o.Broker)
+// Broker is the part of *kafka.Client that measuring needs.
+type Broker interface {
+	kafka.Fetcher
+	Topics(ctx context.Context, names []string) (map[string]kafka.Topic, error)
+	Offsets(ctx context.Context) (map[kafka.Partition]kafka.Committed, error)
+	Bounds(ctx context.Context, partitions []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error)
 }
 
-// Lag does no I/O.
-func (b *Backlog) Lag() LagStatus { return b.progress.lag() }
+// Source is what a pipeline reads.
+type Source struct {
+	Broker Broker
+	Topics []string
+	// FromStart says that a partition without an offset will be read from its start.
+	FromStart bool
+}
 
-// MeasureLag finds out what a pipeline that is held up does not learn by itself:
-// the offsets while no term lasts, and the age of records that it has not read.
-// Call it every few seconds; it asks nothing of Kafka while records flow.
-func (p *Pipeline) MeasureLag(ctx context.Context) error {
-	if p.progress.needsSurvey(p.termWaiter.Cause() != nil) {
-		if err := p.progress.survey(ctx, &p.options); err != nil {
+// Measure finds out what a pipeline that is held up, or does not run, does not learn by itself:
+// the offsets while no term lasts, and the age of records that it has not read. It joins
+// no group. Call it every few seconds; it asks nothing of Kafka while records flow.
+func (p *Tracker) Measure(ctx context.Context, o Source, termsFail bool) error {
+	if p.needsSurvey(termsFail) {
+		if err := p.survey(ctx, o); err != nil {
 			return err
 		}
 	}
-	return p.progress.lookUpDates(ctx, p.options.Broker)
+	return p.lookUpDates(ctx, o.Broker)
 }
 
 // needsSurvey is true when no term lasts long enough to measure the lag.
-func (p *progress) needsSurvey(termsFail bool) bool {
+func (p *Tracker) needsSurvey(termsFail bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return (termsFail || !p.inTerm) && time.Since(p.measuredAt) > watchInterval
+	return (termsFail || !p.inTerm) && time.Since(p.measuredAt) > Interval
 }
 
 // survey measures the partitions of the last term or, if that is long ago, all of them.
-func (p *progress) survey(ctx context.Context, o *Options) error {
+func (p *Tracker) survey(ctx context.Context, o Source) error {
 	p.mu.Lock()
 	partitions, committedAt := kafka.Sorted(p.partitions), p.committedAt
 	p.mu.Unlock()
@@ -81,7 +85,7 @@ func (p *progress) survey(ctx context.Context, o *Options) error {
 	for _, partition := range partitions {
 		if committed, found := offsets[partition]; found {
 			positions[partition] = committed.Position
-		} else if o.InitialOffset == (InitialOffset{}) || o.InitialOffset.Edge == Earliest {
+		} else if o.FromStart {
 			positions[partition] = kafka.Position{Offset: bounds[partition].Start}
 		}
 	}
@@ -91,7 +95,7 @@ func (p *progress) survey(ctx context.Context, o *Options) error {
 		p.openSince = time.Time{}
 	}
 	p.mu.Unlock()
-	p.measured(bounds)
+	p.Measured(bounds)
 	return nil
 }
 
@@ -102,7 +106,7 @@ type undated struct {
 }
 
 // undatedPartitions returns those that have been behind the longest.
-func (p *progress) undatedPartitions() []undated {
+func (p *Tracker) undatedPartitions() []undated {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var found []undated
@@ -115,7 +119,7 @@ func (p *progress) undatedPartitions() []undated {
 	return found[:min(len(found), lookUpsInRound)]
 }
 
-func (p *progress) lookUpDates(ctx context.Context, broker Broker) error {
+func (p *Tracker) lookUpDates(ctx context.Context, broker Broker) error {
 	for _, u := range p.undatedPartitions() {
 		topics, err := broker.Topics(ctx, []string{u.Topic})
 		if err != nil {

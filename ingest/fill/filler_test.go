@@ -1,9 +1,8 @@
-package ingest
+package fill
 
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"runtime"
 	"slices"
 	"testing"
@@ -14,14 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/ingest/decode"
-	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/ingest/intent"
 	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/internal/schema"
-	"github.com/chute-ingest/chute/topology"
 )
 
 const byUser, byClock = "intHash64(user_id)", "toUnixTimestamp64Milli(now64(3))"
@@ -35,15 +31,11 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-// feed is a Broker whose reader gives what is sent to polls.
-type feed struct {
-	Broker
-	polls chan kafka.Polled
-	stall error
-}
+// feed is a reader that gives what is sent to polls.
+type feed struct{ polls chan kafka.Polled }
 
 func (f *feed) Follow(map[kafka.Partition]kafka.Position, int) (kafka.Reader, error) { return f, nil }
-func (f *feed) Stalled(time.Duration) error                                          { return f.stall }
+func (f *feed) Stalled(time.Duration) error                                          { return nil }
 func (*feed) Close()                                                                 {}
 
 func (f *feed) Poll(ctx context.Context) (kafka.Polled, error) {
@@ -69,54 +61,50 @@ func events(rows int) (records unpackedRun) {
 	return records
 }
 
-// eventsTerm takes events from one partition to two shards. It ends after a minute.
-func eventsTerm(tb testing.TB, source *feed, key string, limits Limits, workers int) *term {
+// eventsOptions takes events from one partition to two shards.
+func eventsOptions(tb testing.TB, source *feed, key string, limits Limits, workers int) Options {
 	table := &schema.Target{Key: key, Zone: time.UTC}
 	for _, c := range dataset.Events(1, 0).Columns {
 		table.Columns = append(table.Columns, schema.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
 	}
 	compiled, err := plan.Compile(table, plan.Mapping{})
 	must(tb, err)
-	shard := deliver.Options{Shard: topology.Shard{Weight: 1}}
 	limits.FetchBytes = 128 << 20
-	t := &term{
-		pipeline: &Pipeline{options: Options{Broker: source, Workers: workers}, progress: &progress{}},
-		ledger:   &ledger{entries: map[kafka.Partition]*entry{eventsPartition: {}}},
-		target:   &target{Destination: &Destination{Plan: compiled, Shards: []deliver.Options{shard, shard}, Limits: limits}, shards: []*deliver.Shard{{}, {}}},
+	return Options{
+		Recipe: Recipe{Plan: compiled, Limits: limits}, From: map[kafka.Partition]kafka.Position{eventsPartition: {}}, Follow: source.Follow, Workers: workers,
+		Shards:  func() []ledger.Shard { return []ledger.Shard{{Weight: 1}, {Weight: 1}} },
+		Fetched: func(kafka.Partition, ledger.Range, time.Time) {},
 	}
-	t.pipeline.progress.committed(t.ledger.positions(), nil)
-	t.working, t.release = context.WithTimeout(tb.Context(), time.Minute)
-	t.filling = t.working
-	tb.Cleanup(t.release)
-	return t
 }
 
 // fill is fillRanges for records of one row each.
-func fill(tb testing.TB, t *term, rows int, take func(*batch)) {
-	fillRanges(tb, t, rows, func(b *batch) {
-		if r := b.ranges[eventsPartition]; int(r.End-r.Start) != b.blocks.Rows() {
-			tb.Fatalf("%d rows for %+v", b.blocks.Rows(), r)
+func fill(tb testing.TB, o Options, rows int, take func(*Batch)) {
+	fillRanges(tb, o, rows, func(b *Batch) {
+		if r := b.Extents[eventsPartition]; int(r.End-r.Start) != b.Blocks.Rows() {
+			tb.Fatalf("%d rows for %+v", b.Blocks.Rows(), r)
 		}
 		take(b)
 	})
 }
 
-// fillRanges passes on each batch that the term makes of so many records, and ends the term.
-func fillRanges(tb testing.TB, t *term, records int, take func(*batch)) {
-	f, err := newFiller(t)
+// fillRanges passes on each batch that is made of so many records, within a minute.
+func fillRanges(tb testing.TB, o Options, records int, take func(*Batch)) {
+	ctx, stop := context.WithTimeout(tb.Context(), time.Minute)
+	defer stop()
+	f, err := New(o)
 	must(tb, err)
 	ended := make(chan error, 1)
-	go func() { ended <- f.run() }()
+	go func() { ended <- f.Run(ctx, ctx) }()
 	var end int64
-	for b := range f.sealed {
-		if r := b.ranges[eventsPartition]; r == nil || r.Start != end {
-			tb.Fatalf("after offset %d come %d rows for %+v", end, b.blocks.Rows(), r)
+	for b := range f.Sealed() {
+		if r := b.Extents[eventsPartition]; r == nil || r.Start != end {
+			tb.Fatalf("after offset %d come %d rows for %+v", end, b.Blocks.Rows(), r)
 		}
 		take(b)
-		if end = b.ranges[eventsPartition].End; end == int64(records) {
-			t.release()
+		if end = b.Extents[eventsPartition].End; end == int64(records) {
+			stop()
 		}
-		f.spare <- b.takeBlocks()
+		f.Recycle(b)
 	}
 	if must(tb, <-ended); end != int64(records) {
 		tb.Errorf("the batches end at offset %d", end)
@@ -166,27 +154,25 @@ func eventIDs(block *column.Block) (ids []uint64) {
 
 func TestDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
 	const rows = 50_000
-	term, records := eventsTerm(t, nil, byUser, Limits{MaxBytes: 64 << 20}, 1), events(rows)
-	b := &batch{Batch: intent.Batch{Shards: term.currentShards()}}
-	must(t, term.layOut(b))
-	s, err := term.newStager()
+	options, records := eventsOptions(t, nil, byUser, Limits{MaxBytes: 64 << 20}, 1), events(rows)
+	b := &Batch{}
+	b.Shards = options.Shards()
+	must(t, options.LayOut(b))
+	s, err := options.NewStager()
 	must(t, err)
-	allocations := testing.AllocsPerRun(3, func() {
-		b.blocks.Reset()
-		s.addAll(b, records, func(*kgo.Record, *decode.Refusal) bool { return true }, nil)
-	})
+	allocations := testing.AllocsPerRun(3, func() { s.Replace(b, records) })
 	// Each chunk of some thousand rows takes a few.
-	if allocations > rows/200 || b.blocks.Rows() != rows {
-		t.Errorf("%v allocations for %d rows", allocations, b.blocks.Rows())
+	if allocations > rows/200 || b.Blocks.Rows() != rows {
+		t.Errorf("%v allocations for %d rows", allocations, b.Blocks.Rows())
 	}
 }
 
 func TestUnpackDecodeRouteAndAppendAllocateNothingForARow(t *testing.T) {
 	const rows, batchRows = 100_000, 10_000
-	term := eventsTerm(t, newBacklog(t, rows)(), byUser, Limits{MaxWait: time.Hour, MaxRows: batchRows, MaxBytes: 64 << 20}, 1)
+	options := eventsOptions(t, newBacklog(t, rows)(), byUser, Limits{MaxWait: time.Hour, MaxRows: batchRows, MaxBytes: 64 << 20}, 1)
 	var before, after runtime.MemStats
-	fill(t, term, rows, func(b *batch) {
-		if runtime.ReadMemStats(&after); b.ranges[eventsPartition].End == rows/2 {
+	fill(t, options, rows, func(b *Batch) {
+		if runtime.ReadMemStats(&after); b.Extents[eventsPartition].End == rows/2 {
 			before = after
 		}
 	})
@@ -202,11 +188,11 @@ func TestRowsKeepTheirOrderWhateverTheWorkersAndWhereverBatchesEnd(t *testing.T)
 	for _, limits := range []Limits{{MaxRows: 700, MaxBytes: 64 << 20}, {MaxRows: rows, MaxBytes: 1 << 20}} {
 		limits.MaxWait = 50 * time.Millisecond
 		var shards [2][]uint64
-		fill(t, eventsTerm(t, fetch(), byUser, limits, 5), rows, func(b *batch) {
-			if b.blocks.Rows() > limits.MaxRows {
-				t.Errorf("%d rows under %+v", b.blocks.Rows(), limits)
+		fill(t, eventsOptions(t, fetch(), byUser, limits, 5), rows, func(b *Batch) {
+			if b.Blocks.Rows() > limits.MaxRows {
+				t.Errorf("%d rows under %+v", b.Blocks.Rows(), limits)
 			}
-			for i, block := range b.blocks.Blocks {
+			for i, block := range b.Blocks.Blocks {
 				shards[i] = append(shards[i], eventIDs(block)...)
 			}
 		})
@@ -220,10 +206,10 @@ func TestRowsKeepTheirOrderWhateverTheWorkersAndWhereverBatchesEnd(t *testing.T)
 // Chunks are routed ahead of their batch, whose time a replay will go by.
 func TestRowsAreRoutedByTheTimeOfTheirOwnBatch(t *testing.T) {
 	const rows = 12_000
-	term := eventsTerm(t, newBacklog(t, rows)(), byClock, Limits{MaxWait: time.Hour, MaxRows: 400, MaxBytes: 64 << 20}, 5)
-	fill(t, term, rows, func(b *batch) {
-		if got := b.block(int(b.Time.UnixMilli() % 2)).Rows(); got != b.blocks.Rows() {
-			t.Errorf("%d of %d rows are on the shard of %s", got, b.blocks.Rows(), b.Time)
+	options := eventsOptions(t, newBacklog(t, rows)(), byClock, Limits{MaxWait: time.Hour, MaxRows: 400, MaxBytes: 64 << 20}, 5)
+	fill(t, options, rows, func(b *Batch) {
+		if got := b.Block(int(b.Time.UnixMilli() % 2)).Rows(); got != b.Blocks.Rows() {
+			t.Errorf("%d of %d rows are on the shard of %s", got, b.Blocks.Rows(), b.Time)
 		}
 		time.Sleep(time.Millisecond) // so that the times differ
 	})
@@ -234,10 +220,10 @@ func TestUnmatchedFieldsCountOnceWhereverBatchesEnd(t *testing.T) {
 	for _, r := range records {
 		r.Value = append([]byte(`{"stray":1,`), r.Value[1:]...)
 	}
-	term := eventsTerm(t, feedOf(kafka.Polled{Runs: []kafka.Run{records[:150], records[150:]}}), byUser, Limits{MaxWait: time.Hour, MaxRows: 100, MaxBytes: 64 << 20}, 2)
-	fill(t, term, len(records), func(b *batch) {
-		if b.unmatched != b.blocks.Rows() {
-			t.Errorf("%d unmatched fields in %d rows", b.unmatched, b.blocks.Rows())
+	options := eventsOptions(t, feedOf(kafka.Polled{Runs: []kafka.Run{records[:150], records[150:]}}), byUser, Limits{MaxWait: time.Hour, MaxRows: 100, MaxBytes: 64 << 20}, 2)
+	fill(t, options, len(records), func(b *Batch) {
+		if b.Counts.Unmatched != b.Blocks.Rows() {
+			t.Errorf("%d unmatched fields in %d rows", b.Counts.Unmatched, b.Blocks.Rows())
 		}
 	})
 }
@@ -245,7 +231,7 @@ func TestUnmatchedFieldsCountOnceWhereverBatchesEnd(t *testing.T) {
 func TestAWaitShorterThanTheRoutingOfAChunkStillFillsBatches(t *testing.T) {
 	const rows = 5000
 	source := feedOf(kafka.Polled{Runs: []kafka.Run{events(rows)}})
-	fill(t, eventsTerm(t, source, byClock, Limits{MaxWait: time.Microsecond, MaxRows: rows, MaxBytes: 64 << 20}, 1), rows, func(*batch) {})
+	fill(t, eventsOptions(t, source, byClock, Limits{MaxWait: time.Microsecond, MaxRows: rows, MaxBytes: 64 << 20}, 1), rows, func(*Batch) {})
 }
 
 func TestOnlyTheLastRecordsOfALongBacklogAreSparedTheWait(t *testing.T) {
@@ -264,36 +250,12 @@ func TestOnlyTheLastRecordsOfALongBacklogAreSparedTheWait(t *testing.T) {
 				time.AfterFunc(time.Duration(seconds)*time.Second, func() { source.polls <- kafka.Polled{Runs: []kafka.Run{records[i : i+1]}, EndsBacklog: i == 1} })
 			}
 			var sealed []int
-			term := eventsTerm(t, source, byUser, Limits{MaxWait: maxWait, MaxRows: 100, MaxBytes: 64 << 20}, 2)
-			if fill(t, term, len(records), func(*batch) { sealed = append(sealed, int(time.Since(began).Seconds())) }); !slices.Equal(sealed, c.sealed) {
+			options := eventsOptions(t, source, byUser, Limits{MaxWait: maxWait, MaxRows: 100, MaxBytes: 64 << 20}, 2)
+			if fill(t, options, len(records), func(*Batch) { sealed = append(sealed, int(time.Since(began).Seconds())) }); !slices.Equal(sealed, c.sealed) {
 				t.Errorf("%s: batches after %d seconds, not %d", name, sealed, c.sealed)
 			}
 		})
 	}
-}
-
-// answeringBroker has nothing to complain of.
-type answeringBroker struct{ Broker }
-
-func (answeringBroker) Topics(context.Context, []string) (map[string]kafka.Topic, error) {
-	return map[string]kafka.Topic{}, nil
-}
-
-func (answeringBroker) Bounds(context.Context, []kafka.Partition) (map[kafka.Partition]kafka.Bounds, error) {
-	return map[kafka.Partition]kafka.Bounds{}, nil
-}
-
-func TestAStalledReaderIsReportedThoughTheBrokersAnswerAllElse(t *testing.T) {
-	source := &feed{Broker: answeringBroker{}, stall: errors.New("no fetch is answered")}
-	term := eventsTerm(t, source, byUser, Limits{}, 1)
-	term.lease = &lease{}
-	d, err := term.startDecoders(nil, layout{})
-	must(t, err)
-	if err := term.look(t.Context()); !errors.Is(err, source.stall) {
-		t.Errorf("while reading: %v", err)
-	}
-	must(t, d.close())
-	must(t, term.look(t.Context()))
 }
 
 // BenchmarkOnePartition is all that happens between a fetch and an insert. Compare -cpu 1,2.
@@ -302,10 +264,10 @@ func BenchmarkOnePartition(b *testing.B) {
 	fetch := newBacklog(b, rows)
 	for b.Loop() {
 		b.StopTimer()
-		term := eventsTerm(b, fetch(), byUser, Limits{MaxWait: time.Hour, MaxRows: rows / 50, MaxBytes: 64 << 20}, runtime.GOMAXPROCS(0))
+		options := eventsOptions(b, fetch(), byUser, Limits{MaxWait: time.Hour, MaxRows: rows / 50, MaxBytes: 64 << 20}, runtime.GOMAXPROCS(0))
 		runtime.GC()
 		b.StartTimer()
-		fill(b, term, rows, func(*batch) {})
+		fill(b, options, rows, func(*Batch) {})
 	}
 	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }

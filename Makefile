@@ -15,7 +15,7 @@ IMAGE ?= chute:$(subst +,_,$(VERSION))
 nfpm_version = v2.48.0
 nfpm = bin/nfpm-$(nfpm_version)/nfpm
 go_build = CGO_ENABLED=0 go build -trimpath
-build_chute = $(go_build) -ldflags '-X github.com/chute-ingest/chute/internal/cli.stampedVersion=$(VERSION)'
+build_chute = $(go_build) -ldflags '-X github.com/chute-ingest/chute/app/cli.stampedVersion=$(VERSION)'
 # Without -count, Go would reuse a result although the chute binary that a test builds has changed.
 go_test = go test -count=1 -parallel 4 -timeout 30m
 delivery_tests = OneShardOf|TwoShardsOf|ServerFacts|Brokers|TwentyKills|GroupCommit|OffsetsOfAnOpenBatch|RowsThatTheServer|AnAlter|WhatPasses|RowsFlow

@@ -6,7 +6,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // shape is the rows of each block, and the bytes in each row's string and array.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/ingest/fill"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // batch is one on its way to the shards.

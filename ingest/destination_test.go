@@ -7,14 +7,14 @@ import (
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/plan"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
-	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 // Open intents hold fingerprints, so a release that computed others could not replay them.
 func TestFingerprintsStayAsTheyAre(t *testing.T) {
-	compiled, err := plan.Compile(&schema.Target{
+	compiled, err := plan.Compile(&catalog.Target{
 		Local: chsql.Table{Database: "db", Name: "local"}, Key: "intHash64(id)", PartitionKey: "toYYYYMM(at)", Zone: time.UTC,
-		Columns: []schema.Column{
+		Columns: []catalog.Column{
 			{Name: "id", Type: "UInt64", KeyType: "UInt64"},
 			{Name: "at", Type: "DateTime", KeyType: "DateTime", Kind: "DEFAULT", Expression: "now()", LocalKind: "DEFAULT", LocalExpression: "now()"},
 		},

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/start"
+	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/fill"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/lag"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 type metrics struct {

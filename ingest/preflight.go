@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/ingest/start"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // Preflight returns what in the group would stop or stall a new pipeline that is

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // recover builds the ledger from what Kafka stores, and returns the batches of

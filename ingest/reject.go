@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/ingest/sift"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // rejections holds, by a shard's place, why it did not take its block.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/fill"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // replay builds an open batch again from its ranges, other members' too, and

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/lag"
 	"github.com/chute-ingest/chute/ingest/start"
+	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 

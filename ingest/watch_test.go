@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/lag"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // stalledBroker answers all but its reader's fetches.

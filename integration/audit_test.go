@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/app/audit"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
-	"github.com/chute-ingest/chute/internal/audit"
 )
 
 const withOrigin = "id UInt64, _partition UInt32, _offset UInt64"

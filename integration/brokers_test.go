@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/chute-ingest/chute/app/check"
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/check"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // The subtests harm the three brokers, so they take turns. Each but the last heals what it has done.

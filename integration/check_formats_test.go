@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/chute-ingest/chute/app/check"
+	"github.com/chute-ingest/chute/app/explain"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/registryfake"
-	"github.com/chute-ingest/chute/internal/check"
-	"github.com/chute-ingest/chute/internal/explain"
 )
 
 func TestCheckAndExplainReadEveryFormat(t *testing.T) {

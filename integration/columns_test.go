@@ -3,8 +3,8 @@ package integration
 import (
 	"testing"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // alter changes the local table and then the Distributed one, on some nodes.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 func TestColumnsAreFilledAsByAnInsert(t *testing.T) {

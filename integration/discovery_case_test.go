@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
-	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 const (
@@ -32,13 +32,13 @@ type discoveryCase struct {
 	*testing.T
 	cluster  *testcluster.Cluster
 	database string
-	options  schema.Options // for the table @.d, through the first node
+	options  catalog.Options // for the table @.d, through the first node
 }
 
 func discoveryRun(t *testing.T, c *testcluster.Cluster, database string, test func(*discoveryCase)) {
 	t.Run(database, func(t *testing.T) {
 		c.MustExec(t, "CREATE DATABASE "+database)
-		test(&discoveryCase{T: t, cluster: c, database: database, options: schema.Options{
+		test(&discoveryCase{T: t, cluster: c, database: database, options: catalog.Options{
 			Addresses:  c.Addresses()[:1],
 			Connection: chconn.Options{User: "viewer", Password: discoveryPassword},
 			Table:      database + ".d",
@@ -71,10 +71,10 @@ func (d *discoveryCase) create(engine, cluster string) {
 
 // discover asks again when a loaded machine made a node miss its timeout, unless
 // that is the wanted error.
-func (d *discoveryCase) discover(wanted string) (target *schema.Target, err error) {
+func (d *discoveryCase) discover(wanted string) (target *catalog.Target, err error) {
 	const timeout = "no answer within"
 	testcluster.Eventually(d, func() error {
-		target, err = schema.Discover(d.Context(), d.options)
+		target, err = catalog.Discover(d.Context(), d.options)
 		if text := fmt.Sprint(err); strings.Contains(text, timeout) && !strings.Contains(text, d.expand(wanted)) {
 			return err
 		}
@@ -83,7 +83,7 @@ func (d *discoveryCase) discover(wanted string) (target *schema.Target, err erro
 	return target, err
 }
 
-func (d *discoveryCase) target() *schema.Target {
+func (d *discoveryCase) target() *catalog.Target {
 	d.Helper()
 	target, err := d.discover("<nil>")
 	if err != nil {
@@ -95,7 +95,7 @@ func (d *discoveryCase) target() *schema.Target {
 func (d *discoveryCase) fails(refusal bool, want string) error {
 	d.Helper()
 	_, err := d.discover(want)
-	if _, refused := errors.AsType[*schema.Refusal](err); err == nil || refused != refusal || !strings.Contains(err.Error(), d.expand(want)) {
+	if _, refused := errors.AsType[*catalog.Refusal](err); err == nil || refused != refusal || !strings.Contains(err.Error(), d.expand(want)) {
 		d.Fatalf("got %v (refusal: %t)\nwant %s (refusal: %t)", err, refused, d.expand(want), refusal)
 	}
 	return err

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 func discoveryReplicated(path string) string {
@@ -60,7 +60,7 @@ func discoveryReplicatedMainCase(d *discoveryCase) {
 	d.create(discoveryReplicated("{shard}"), "main")
 	d.options.Connection.User, d.options.Topology.ReadWriteMod = "least", 2
 	target := d.target()
-	tables := schema.ShardTables{Stores: d.tables("l"), Replicated: true, Copies: 2, WindowParts: 1000, WindowTime: 7 * 24 * time.Hour}
+	tables := catalog.ShardTables{Stores: d.tables("l"), Replicated: true, Copies: 2, WindowParts: 1000, WindowTime: 7 * 24 * time.Hour}
 	if testcluster.DefaultVersion() == testcluster.Newest {
 		tables.WindowParts, tables.WindowTime = 10000, time.Hour
 	}
@@ -82,7 +82,7 @@ func discoveryReplicatedViews(d *discoveryCase) {
 	d.exec("CREATE TABLE @.t (id UInt64) ENGINE = "+discoveryReplicated("{shard}/t"),
 		"CREATE MATERIALIZED VIEW @.v TO @.t AS SELECT id FROM @.l")
 	d.execOn(1, "ALTER TABLE @.t MODIFY SETTING replicated_deduplication_window_seconds = 90")
-	d.equal(d.target().Shards[0], schema.ShardTables{Stores: d.tables("l", "t"), Replicated: true, Copies: 2, WindowParts: 40, WindowTime: 90 * time.Second})
+	d.equal(d.target().Shards[0], catalog.ShardTables{Stores: d.tables("l", "t"), Replicated: true, Copies: 2, WindowParts: 40, WindowTime: 90 * time.Second})
 	d.execOn(1, "ALTER TABLE @.t MODIFY SETTING replicated_deduplication_window = 0")
 	d.refused("MODIFY SETTING replicated_deduplication_window =")
 	d.exec("DROP TABLE @.v", "CREATE MATERIALIZED VIEW @.w ENGINE = "+discoveryStore+" AS SELECT id FROM @.l")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
-	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/topology"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 func TestDiscoveryOfUnreplicatedTables(t *testing.T) {
@@ -65,12 +65,12 @@ func discoveryMainCase(d *discoveryCase) {
 	d.equal([]chsql.Table{target.Table, target.Local}, d.tables("d", "l"))
 	d.equal([]string{target.Cluster.Name, target.Key, target.PartitionKey, target.Zone.String()},
 		[]string{"main", `cityHash64(id, ',\')')`, "toDate(at)", "Europe/Berlin"})
-	d.equal(target.Columns, []schema.Column{
+	d.equal(target.Columns, []catalog.Column{
 		{Name: "s", Type: "LowCardinality(String)", KeyType: "String", Kind: "DEFAULT", Expression: "'a,b'", LocalKind: "DEFAULT", LocalExpression: "'local'"},
 		{Name: "id", Type: "UInt64", KeyType: "UInt32"},
 		{Name: "twice", Type: "UInt64", KeyType: "UInt64", Kind: "ALIAS", Expression: "id * 2", LocalKind: "ALIAS", LocalExpression: "id * 2"},
 	})
-	d.equal(target.LocalOnly, []schema.Column{
+	d.equal(target.LocalOnly, []catalog.Column{
 		{Name: "at", Type: "DateTime", KeyType: "DateTime", Kind: "DEFAULT", Expression: "now()", LocalKind: "DEFAULT", LocalExpression: "now()"},
 	})
 	for i, weight := range []uint32{3, 0} {
@@ -80,7 +80,7 @@ func discoveryMainCase(d *discoveryCase) {
 			Replicas: []topology.Replica{{Address: address, Host: address, Role: topology.Write}},
 		})
 		d.equal(d.provenBy(shard), []bool{i == 0, i == 1})
-		d.equal(target.Shards[i], schema.ShardTables{Stores: d.tables("l"), Copies: 1, WindowParts: 50})
+		d.equal(target.Shards[i], catalog.ShardTables{Stores: d.tables("l"), Copies: 1, WindowParts: 50})
 	}
 	uuids := d.cluster.MustQuery(d, d.expand("SELECT uuid FROM system.tables WHERE database = '@' AND name = 'l'"))
 	d.equal(target.Witnesses, []string{min(uuids[0], uuids[1]), max(uuids[0], uuids[1])})
@@ -117,7 +117,7 @@ func discoveryViews(d *discoveryCase) {
 	fix, _, _ = strings.Cut(fix, " on every node")
 	d.exec(fix)
 	inner := d.cluster.Nodes[1].MustQuery(d, d.expand("SELECT name FROM system.tables WHERE database = '@' AND name LIKE '.inner%'"))
-	d.equal(d.target().Shards[1], schema.ShardTables{Stores: d.tables(inner, "end"), Copies: 1, WindowParts: 100})
+	d.equal(d.target().Shards[1], catalog.ShardTables{Stores: d.tables(inner, "end"), Copies: 1, WindowParts: 100})
 	d.equal(d.target().HasRows, false)
 	d.execOn(1, "INSERT INTO @.l VALUES (1)")
 	d.equal(d.target().HasRows, true)
@@ -200,7 +200,7 @@ func discoveryPlainTable(d *discoveryCase) {
 func discoveryEveryReplica(d *discoveryCase) {
 	d.create(discoveryStore, "mirror")
 	d.options.MinCopies = 2
-	d.equal(d.target().Shards, []schema.ShardTables{{Stores: d.tables("l"), Copies: 2, WindowParts: 100}})
+	d.equal(d.target().Shards, []catalog.ShardTables{{Stores: d.tables("l"), Copies: 2, WindowParts: 100}})
 	d.options.MinCopies = 3
 	d.refused("min_copies is 3")
 	d.options.Topology.Shards = []topology.ShardSpec{{Replicas: []topology.ReplicaSpec{{Address: d.options.Addresses[0]}}}}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/app/explain"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/explain"
 )
 
 func (s *scenario) explain(stdin string, args ...string) (outcomes []explain.Outcome) {

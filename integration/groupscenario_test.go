@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/kafkaproxy"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // onTwoShards are subtests that do their servers no harm, and so share them.

@@ -14,10 +14,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/chute-ingest/chute/app/check"
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/kafkaproxy"
-	"github.com/chute-ingest/chute/internal/check"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // TestKafkaQuirks has a proxy or a fake answer as hosted services, and brokers in trouble, do.

@@ -7,18 +7,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chexpr"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // keysTable takes columns as "name Type", or as "name Type|KIND|expression".
-func keysTable(t *testing.T, zone string, definitions ...string) chexpr.Table {
+func keysTable(t *testing.T, zone string, definitions ...string) expr.Table {
 	t.Helper()
 	location, err := time.LoadLocation(zone)
 	if err != nil {
 		t.Fatal(err)
 	}
-	table := chexpr.Table{Zone: location}
+	table := expr.Table{Zone: location}
 	for _, definition := range definitions {
 		parts := append(strings.SplitN(definition, "|", 3), "", "")
 		name, typeName, _ := strings.Cut(parts[0], " ")
@@ -26,7 +26,7 @@ func keysTable(t *testing.T, zone string, definitions ...string) chexpr.Table {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table.Columns = append(table.Columns, chexpr.Column{Name: name, Type: typ, Kind: parts[1], Expression: parts[2]})
+		table.Columns = append(table.Columns, expr.Column{Name: name, Type: typ, Kind: parts[1], Expression: parts[2]})
 	}
 	return table
 }
@@ -109,7 +109,7 @@ type keysExpression struct {
 // the wrong class too, so the compiler, not the generator, bounds what is tried.
 type keysGenerator struct {
 	*rand.Rand
-	table        chexpr.Table
+	table        expr.Table
 	forms        []string
 	choice, hole *regexp.Regexp
 	// Both are by class. Leaves are columns and literals.
@@ -117,7 +117,7 @@ type keysGenerator struct {
 	seen          map[string]bool
 }
 
-func newKeysGenerator(seed uint64, table chexpr.Table) *keysGenerator {
+func newKeysGenerator(seed uint64, table expr.Table) *keysGenerator {
 	g := &keysGenerator{
 		Rand: rand.New(rand.NewPCG(seed, 1)), table: table, forms: keysForms(),
 		choice: regexp.MustCompile(`\{[^{}]*\}`), hole: regexp.MustCompile(`<[a-z]+>`),
@@ -136,7 +136,7 @@ func newKeysGenerator(seed uint64, table chexpr.Table) *keysGenerator {
 }
 
 func (g *keysGenerator) compile(sql string) (keysExpression, bool) {
-	program, err := chexpr.Compile(sql, g.table)
+	program, err := expr.Compile(sql, g.table)
 	if err != nil {
 		return keysExpression{}, false
 	}

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
-	"github.com/chute-ingest/chute/internal/chexpr"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 var (
@@ -91,7 +91,7 @@ func keysTestGenerated(t *testing.T, node *testcluster.Node) {
 		query := keysConnect(t, node)
 		group.Go(func() {
 			for job := range jobs {
-				rows, err := chexpr.Trial{Query: query, Seed: job.seed, Rows: rowsEach, Refused: func(sql, cause string) {
+				rows, err := expr.Trial{Query: query, Seed: job.seed, Rows: rowsEach, Refused: func(sql, cause string) {
 					refused.Add(1)
 					if _, err := query(t.Context(), sql); chconn.Code(err) == 0 {
 						t.Errorf("%s: chute fails a row (%s), but the server does not (%v): %.600s", job.sql, cause, err, sql)
@@ -227,7 +227,7 @@ func keysTestPrecedence(t *testing.T, version string, query keysQuery) {
 			sql += pick("", "", "", "", "", " IN (1, 3)", " NOT IN (0)", " IS NULL") +
 				pick(" + ", "-", " - ", " * ", " % ", " = ", " < ", " != ", " AND ", " OR ", " AND NOT ", " > 9 ? 1 : ") + operand()
 		}
-		if _, err := chexpr.Compile(sql, table); err != nil {
+		if _, err := expr.Compile(sql, table); err != nil {
 			continue
 		}
 		canonical, err := keysCanonical(t.Context(), query, sql)
@@ -238,7 +238,7 @@ func keysTestPrecedence(t *testing.T, version string, query keysQuery) {
 		}
 		compared++
 		for _, spelling := range []string{sql, canonical} {
-			_, err := chexpr.Trial{Query: query, Seed: source.Uint64(), Rows: 32}.Run(t.Context(), spelling, table)
+			_, err := expr.Trial{Query: query, Seed: source.Uint64(), Rows: 32}.Run(t.Context(), spelling, table)
 			if err != nil && (spelling == canonical || !keysLacksChange(version, err)) {
 				t.Errorf("%s: %v", spelling, err)
 			}
@@ -255,7 +255,7 @@ func keysTestZones(t *testing.T, query keysQuery) {
 			"toDateTime(toString(t), '" + zone + "')",
 			"toDateTime(d, '" + zone + "')",
 		} {
-			if rows, err := (chexpr.Trial{Query: query, Seed: *keysSeed, Rows: 500}).Run(t.Context(), sql, table); err != nil || rows < 250 {
+			if rows, err := (expr.Trial{Query: query, Seed: *keysSeed, Rows: 500}).Run(t.Context(), sql, table); err != nil || rows < 250 {
 				t.Errorf("%s: %s: compared %d rows: %v", zone, sql, rows, err)
 			}
 		}
@@ -306,7 +306,7 @@ func keysTestPinnedClock(t *testing.T, version string, query keysQuery) {
 				t.Fatal(err)
 			}
 			second, _ := strconv.ParseInt(live[0][2], 10, 64)
-			pinned, _ := chexpr.PinClock(sql, chexpr.Table{}, time.Unix(second, 0))
+			pinned, _ := expr.PinClock(sql, expr.Table{}, time.Unix(second, 0))
 			got, err := query(t.Context(), describe(pinned))
 			if err != nil || got[0][0] != live[0][0] {
 				t.Fatalf("%s is %v, but %s is %v (%v)", sql, live, pinned, got, err)

@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/internal/process"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 func TestMonitoring(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/chute-ingest/chute/app/audit"
+	"github.com/chute-ingest/chute/app/check"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/audit"
-	"github.com/chute-ingest/chute/internal/check"
 )
 
 // The blocks of SQL in docs/moving-in.md, in their order.

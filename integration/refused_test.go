@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/chute-ingest/chute/app/deadletters"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/letters"
 )
 
 // lettersCommand runs `chute dead-letters`, which must succeed, and returns its output.
@@ -31,7 +31,7 @@ func (s *scenario) lettersCommand(args ...string) string {
 	return string(output)
 }
 
-func (s *scenario) archive() (a letters.Archive) {
+func (s *scenario) archive() (a deadletters.Archive) {
 	s.Helper()
 	s.must(json.Unmarshal([]byte(s.lettersCommand("--json")), &a))
 	return a

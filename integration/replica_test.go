@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // replicaCase is a scenario on replicated tables. Its local table notes in the

@@ -18,9 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // scenario is one pipeline with a database, a topic and a group of its own, so

@@ -15,12 +15,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/chute-ingest/chute/app/check"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/certs"
 	"github.com/chute-ingest/chute/integration/testcluster/registryfake"
-	"github.com/chute-ingest/chute/internal/check"
 )
 
 // planted is part of every secret and of a payload.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/chute-ingest/chute/app/check"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/certs"
 	"github.com/chute-ingest/chute/integration/testcluster/registryfake"
-	"github.com/chute-ingest/chute/internal/check"
 )
 
 // misstep is a working configuration with one thing wrong.

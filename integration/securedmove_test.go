@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chute-ingest/chute/app/audit"
 	"github.com/chute-ingest/chute/integration/testcluster/certs"
-	"github.com/chute-ingest/chute/internal/audit"
 )
 
 // loginAs makes a Kafka user with the ACLs of some documented blocks, for the

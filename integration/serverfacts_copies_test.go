@@ -6,7 +6,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 )
 
 // In these facts a replica dies by DETACH TABLE, which Keeper sees as it sees a

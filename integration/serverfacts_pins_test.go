@@ -5,7 +5,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 )
 
 // pinCase shows the harm that settings do to a block of 200 rows that is sent

@@ -12,7 +12,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	"github.com/chute-ingest/chute/topology"
 )
 

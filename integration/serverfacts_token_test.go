@@ -11,7 +11,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/proxy"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 )
 
 func (f serverFact) tokenIgnoresTheRows(first string) {

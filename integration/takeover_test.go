@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/chute-ingest/chute/app/check"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/integration/testcluster"
 	"github.com/chute-ingest/chute/integration/testcluster/kafkaproxy"
-	"github.com/chute-ingest/chute/internal/check"
 )
 
 func TestInitialOffset(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chute-ingest/chute/app/check"
+	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/check"
-	"github.com/chute-ingest/chute/internal/daemon"
 )
 
 // expectRefusal checks that both `check` and `run` refuse, with all the texts.

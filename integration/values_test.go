@@ -15,8 +15,8 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // valuesCase is a type and JSON values for it, of which "" is an absent field.

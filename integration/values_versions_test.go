@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 )
 
 // valuesSettings make a server of the version take every type that it has. The newest also reads floats and times exactly.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 const filterRole = "filter"
@@ -15,10 +15,10 @@ const filterSalt = 0x66696c7465720000
 
 // CompileFilter compiles a condition as a key that is 1 for the rows to keep, so
 // that it sees defaults, and is verified, as a sharding key is. NULL keeps no row.
-func CompileFilter(condition string, t chexpr.Table) (*Key, error) {
+func CompileFilter(condition string, t expr.Table) (*Key, error) {
 	k := &Key{role: filterRole, text: fmt.Sprintf("toUInt8(ifNull((%s\n) != 0, 0))", condition), shown: condition, table: t}
 	// Alone first, so that a stray parenthesis cannot pair with those around it.
-	if _, err := chexpr.Compile(condition, t); err != nil {
+	if _, err := expr.Compile(condition, t); err != nil {
 		return nil, k.describe(err)
 	}
 	if err := k.compile(); err != nil {

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/chute-ingest/chute/internal/chexpr"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // Key is a compiled sharding key. It never changes, so it may be shared.
@@ -16,19 +16,19 @@ type Key struct {
 	// role and shown are for messages.
 	role, shown string
 	text        string
-	table       chexpr.Table
-	program     *chexpr.Program
+	table       expr.Table
+	program     *expr.Program
 	inputs      []input // each after those that its default reads
 }
 
 type input struct {
-	chexpr.Column
-	value *chexpr.Program // nil without a default
+	expr.Column
+	value *expr.Program // nil without a default
 }
 
 // Compile compiles the sharding key of a Distributed table, with the defaults of
 // the columns that it needs. The error names what cannot be evaluated.
-func Compile(key string, t chexpr.Table) (*Key, error) {
+func Compile(key string, t expr.Table) (*Key, error) {
 	k := &Key{role: "sharding key", text: key, shown: key, table: t}
 	if err := k.compile(); err != nil {
 		return nil, k.describe(err)
@@ -39,7 +39,7 @@ func Compile(key string, t chexpr.Table) (*Key, error) {
 func (k *Key) describe(err error) error { return fmt.Errorf("%s %.200s: %w", k.role, k.shown, err) }
 
 func (k *Key) compile() (err error) {
-	if k.program, err = chexpr.Compile(k.text, k.table); err != nil {
+	if k.program, err = expr.Compile(k.text, k.table); err != nil {
 		return err
 	}
 	if t := k.program.Type(); t.Kind != chtype.Bool && (!t.Kind.IsInteger() || t.Width() > 8) {
@@ -49,7 +49,7 @@ func (k *Key) compile() (err error) {
 }
 
 // addInputs adds the columns that p reads. A column in finished is false while its own inputs are being added.
-func (k *Key) addInputs(p *chexpr.Program, finished map[string]bool) (err error) {
+func (k *Key) addInputs(p *expr.Program, finished map[string]bool) (err error) {
 	for _, column := range p.Columns() {
 		if done, seen := finished[column.Name]; done {
 			continue
@@ -59,7 +59,7 @@ func (k *Key) addInputs(p *chexpr.Program, finished map[string]bool) (err error)
 		finished[column.Name] = false
 		in := input{Column: column}
 		if column.Expression != "" {
-			if in.value, err = chexpr.CompileDefault(column, k.table); err != nil {
+			if in.value, err = expr.CompileDefault(column, k.table); err != nil {
 				return err
 			}
 			if err = k.addInputs(in.value, finished); err != nil {
@@ -83,12 +83,12 @@ func (k *Key) Inputs() []string {
 }
 
 // UsesSeeds reports whether the key, or a default that it needs, draws random numbers.
-func (k *Key) UsesSeeds() bool { return k.anyProgram((*chexpr.Program).UsesSeeds) }
+func (k *Key) UsesSeeds() bool { return k.anyProgram((*expr.Program).UsesSeeds) }
 
 // UsesClock reports whether the key, or a default that it needs, reads the time.
-func (k *Key) UsesClock() bool { return k.anyProgram((*chexpr.Program).UsesClock) }
+func (k *Key) UsesClock() bool { return k.anyProgram((*expr.Program).UsesClock) }
 
-func (k *Key) anyProgram(holds func(*chexpr.Program) bool) bool {
+func (k *Key) anyProgram(holds func(*expr.Program) bool) bool {
 	return holds(k.program) || slices.ContainsFunc(k.inputs, func(in input) bool { return in.value != nil && holds(in.value) })
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // Failure is a row for which the key has no value, mostly because the server would throw.
@@ -19,7 +19,7 @@ type Failure struct {
 
 // Router evaluates a key over blocks, and keeps its memory from one to the next. It is for one goroutine.
 type Router struct {
-	key       *chexpr.Evaluator
+	key       *expr.Evaluator
 	mask      uint64
 	fillers   []filler
 	usesSeeds bool
@@ -35,7 +35,7 @@ type Router struct {
 // A filler computes the default of one column of the block.
 type filler struct {
 	place  int
-	value  *chexpr.Evaluator
+	value  *expr.Evaluator
 	values *column.Column
 	causes causes
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chexpr"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 const absent = "(absent)"
@@ -19,16 +19,16 @@ const absent = "(absent)"
 func noon() time.Time { return time.Date(2024, 4, 2, 12, 0, 0, 123456789, time.UTC) }
 
 // tableOf takes columns as "name Type" or "name Type KIND expression".
-func tableOf(t testing.TB, definitions ...string) chexpr.Table {
+func tableOf(t testing.TB, definitions ...string) expr.Table {
 	t.Helper()
-	var table chexpr.Table
+	var table expr.Table
 	for _, definition := range definitions {
 		parts := append(strings.SplitN(definition, " ", 4), "", "")
 		typ, err := chtype.Parse(parts[1])
 		if err != nil {
 			t.Fatal(err)
 		}
-		table.Columns = append(table.Columns, chexpr.Column{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
+		table.Columns = append(table.Columns, expr.Column{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
 	}
 	return table
 }

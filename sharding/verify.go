@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/chute-ingest/chute/internal/chexpr"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 const verifiedRows = 64
@@ -13,11 +13,11 @@ const verifiedRows = 64
 // made-up rows with edge values, and reports the first difference. query runs a
 // SELECT whose columns are all Strings; it needs no grant. An error from it is wrapped.
 func (k *Key) Verify(ctx context.Context, query func(ctx context.Context, sql string) ([][]string, error)) error {
-	usage, err := chexpr.Analyze(k.text, k.table)
+	usage, err := expr.Analyze(k.text, k.table)
 	if err != nil {
 		return k.describe(err)
 	}
-	trial := chexpr.Trial{Query: query, Rows: verifiedRows}
+	trial := expr.Trial{Query: query, Rows: verifiedRows}
 	if _, err := trial.Run(ctx, k.text, k.table); err != nil {
 		return k.describe(err)
 	}

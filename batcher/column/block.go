@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // Spec describes a column of a block.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // unstated is the unit of epochs whose size must tell it.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 var (

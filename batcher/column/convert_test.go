@@ -17,7 +17,7 @@ import (
 	_ "time/tzdata"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // stored returns the last row as a number.

@@ -3,7 +3,7 @@ package column
 import (
 	"fmt"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // Doubt is a part of a type of which some servers misread some values, though not its zero.

@@ -3,7 +3,7 @@ package column
 import (
 	"encoding/binary"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // A Dynamic is a Variant of these members, which are in the order of their names. The

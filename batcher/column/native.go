@@ -6,7 +6,7 @@ import (
 
 	"github.com/ClickHouse/ch-go/proto"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // The constants of LowCardinality's Native form.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/internal/spell"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // ErrNoMember is why a Variant refuses a value.

@@ -6,7 +6,7 @@ import (
 	"os"
 	_ "time/tzdata" // a column's time zone must not depend on the host
 
-	"github.com/chute-ingest/chute/internal/cli"
+	"github.com/chute-ingest/chute/app/cli"
 )
 
 func main() {

@@ -10,7 +10,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode/avrorow"
 	"github.com/chute-ingest/chute/ingest/decode/schemarow/rowtest"
 	"github.com/chute-ingest/chute/integration/testcluster/registryfake"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/internal/registry"
 )
 

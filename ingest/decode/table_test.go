@@ -15,7 +15,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // optionsOf reads columns written as "name Type [DEFAULT] [<- path | <- @kafka]; ...".

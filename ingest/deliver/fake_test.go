@@ -17,7 +17,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/topology"
 )

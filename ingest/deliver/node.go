@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/sharding"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/chute-ingest/chute/batcher"
 	"github.com/chute-ingest/chute/ingest/deadletter"
 	"github.com/chute-ingest/chute/ingest/decode"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/ingest/stage"
+	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 

@@ -13,11 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
 	"github.com/chute-ingest/chute/ingest/plan"
 	"github.com/chute-ingest/chute/integration/dataset"
-	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/internal/kafka"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 const byUser, byClock = "intHash64(user_id)", "toUnixTimestamp64Milli(now64(3))"
@@ -63,9 +63,9 @@ func events(rows int) (records unpackedRun) {
 
 // eventsOptions takes events from one partition to two shards.
 func eventsOptions(tb testing.TB, source *feed, key string, limits Limits, workers int) Options {
-	table := &schema.Target{Key: key, Zone: time.UTC}
+	table := &catalog.Target{Key: key, Zone: time.UTC}
 	for _, c := range dataset.Events(1, 0).Columns {
-		table.Columns = append(table.Columns, schema.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
+		table.Columns = append(table.Columns, catalog.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
 	}
 	compiled, err := plan.Compile(table, plan.Mapping{})
 	must(tb, err)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/plan"
-	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/internal/kafka"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 const wideFields = `,"a":[[[[[[[[[[1]]]]]]]]]],"b":[[[[[[[[[[1]]]]]]]]]],"c":[[[[[[[[[[1]]]]]]]]]],"d":[[[[[[[[[[1]]]]]]]]]]`
@@ -48,9 +48,9 @@ func mixedRecord(random *rand.Rand, offset, rarity int) (r *kgo.Record, rows int
 // A replay makes a block of the ranges alone, so a row outside them would be stored twice.
 func TestARangeCoversExactlyItsRows(t *testing.T) {
 	const records = 6000
-	table := &schema.Target{Key: "id", Zone: time.UTC}
+	table := &catalog.Target{Key: "id", Zone: time.UTC}
 	for _, c := range [][2]string{{"id", "UInt64"}, {"any", "Dynamic"}, {"bag", "JSON"}} {
-		table.Columns = append(table.Columns, schema.Column{Name: c[0], Type: c[1], KeyType: c[1]})
+		table.Columns = append(table.Columns, catalog.Column{Name: c[0], Type: c[1], KeyType: c[1]})
 	}
 	compiled, err := plan.Compile(table, plan.Mapping{})
 	must(t, err)

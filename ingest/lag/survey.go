@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // Interval is how often the ends of the logs are measured.

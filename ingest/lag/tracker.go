@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // Report says how far a pipeline is behind.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // oneLog is a topic of one partition, as the measuring of lag sees it.

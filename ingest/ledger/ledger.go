@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // Ledger is what a member has committed, or is about to, for its own partitions.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // Manifest is a batch with the ranges of all its partitions: what its intents add up to.

@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"github.com/chute-ingest/chute/internal/chexpr"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // Column is a column of the local table, with the default that chute's inserts give it.
 type Column struct {
-	chexpr.Column
+	expr.Column
 	// Index is its place in a block, or -1 if it is left to the server.
 	Index int
 	// FromRecord says that a record can set it.
@@ -24,12 +24,12 @@ func (p *Plan) Columns() []Column {
 }
 
 // KeyUsage says what the plan's key depends on. The plan must have one.
-func (p *Plan) KeyUsage() (chexpr.Usage, error) { return p.usage(p.target.Key) }
+func (p *Plan) KeyUsage() (expr.Usage, error) { return p.usage(p.target.Key) }
 
 // ByPartition returns a plan for reading only, whose key is equal for the rows of
 // one table partition. It fails for a PARTITION BY that chute cannot evaluate.
 func (p *Plan) ByPartition() (*Plan, error) {
-	table := chexpr.Table{Zone: p.target.Zone}
+	table := expr.Table{Zone: p.target.Zone}
 	for _, c := range p.columns {
 		seen := c.Column
 		if c.index < 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 

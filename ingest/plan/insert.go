@@ -9,9 +9,9 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chconn"
-	"github.com/chute-ingest/chute/internal/chexpr"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // Insert returns the statement that stores a block in the local table.
@@ -97,7 +97,7 @@ func (c *tableColumn) defaultValue(now time.Time) (string, error) {
 		return "defaultValueOfTypeName(" + chsql.Literal(c.definition.Type) + ")", nil
 	case c.clockScope != nil:
 		var err error
-		if expression, err = chexpr.PinClock(expression, *c.clockScope, now); err != nil {
+		if expression, err = expr.PinClock(expression, *c.clockScope, now); err != nil {
 			return "", fmt.Errorf("column %s: %w", c.Name, err)
 		}
 	}

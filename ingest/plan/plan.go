@@ -14,10 +14,10 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/decode/format"
-	"github.com/chute-ingest/chute/internal/chexpr"
-	"github.com/chute-ingest/chute/internal/chtype"
-	"github.com/chute-ingest/chute/internal/schema"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/sharding/expr"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 // The kinds of column, as system.columns names them.
@@ -66,7 +66,7 @@ type Plan struct {
 	// Envelope, set on a copy of the plan, gives the record to decode in place of the one that was read.
 	Envelope func(*kgo.Record) *kgo.Record
 
-	target *schema.Target
+	target *catalog.Target
 	// keySpecs are Specs under the names that the key knows.
 	keySpecs []column.Spec
 	columns  []*tableColumn
@@ -78,8 +78,8 @@ type Plan struct {
 // tableColumn is a column of the local table, with the default that an insert
 // through the configured table would give it.
 type tableColumn struct {
-	chexpr.Column
-	definition schema.Column
+	expr.Column
+	definition catalog.Column
 	mapped     Source
 	source     decode.Source
 	// index is its place in a block, or -1.
@@ -87,11 +87,11 @@ type tableColumn struct {
 	// serverFills says that leaving the column out of the INSERT gives it Expression.
 	serverFills bool
 	// clockScope is the table that Expression reads, if its now() must be the time of the batch.
-	clockScope *chexpr.Table
+	clockScope *expr.Table
 }
 
 // Compile fails for a table or a mapping that chute cannot serve exactly.
-func Compile(target *schema.Target, mapping Mapping) (*Plan, error) {
+func Compile(target *catalog.Target, mapping Mapping) (*Plan, error) {
 	p := &Plan{target: target}
 	if err := p.readColumns(mapping); err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (p *Plan) readColumns(mapping Mapping) error {
 		if err != nil {
 			return fmt.Errorf("column %s: %w", definition.Name, err)
 		}
-		c := &tableColumn{definition: definition, index: -1, Column: chexpr.Column{
+		c := &tableColumn{definition: definition, index: -1, Column: expr.Column{
 			Name: definition.Name, Type: columnType, Kind: definition.Kind, Expression: definition.Expression,
 		}}
 		p.columns = append(p.columns, c)

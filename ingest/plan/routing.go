@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chute-ingest/chute/internal/chexpr"
-	"github.com/chute-ingest/chute/internal/chtype"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/sharding/expr"
 )
 
 // compileKeys compiles the key and the filter. It returns the columns that they
@@ -46,8 +46,8 @@ func (p *Plan) compileKeys(filter string) (map[string]string, error) {
 
 // keyTable is the Distributed table as the key sees it. A block holds the local
 // table's types, so a column whose type differs becomes an ALIAS of a hidden one.
-func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
-	table := chexpr.Table{Zone: p.target.Zone}
+func (p *Plan) keyTable() (expr.Table, map[string]*tableColumn, error) {
+	table := expr.Table{Zone: p.target.Zone}
 	wireNames := map[string]*tableColumn{}
 	for _, c := range p.columns[:len(p.target.Columns)] {
 		d := c.definition
@@ -55,7 +55,7 @@ func (p *Plan) keyTable() (chexpr.Table, map[string]*tableColumn, error) {
 		if err != nil {
 			return table, nil, fmt.Errorf("column %s: %w", d.Name, err)
 		}
-		seen := chexpr.Column{Name: d.Name, Type: keyType, Kind: d.Kind, Expression: d.Expression}
+		seen := expr.Column{Name: d.Name, Type: keyType, Kind: d.Kind, Expression: d.Expression}
 		if d.Kind != alias && keyType.String() != c.Type.String() {
 			wire := seen
 			wire.Name, wire.Type = p.freeName("local_"+d.Name), c.Type
@@ -76,12 +76,12 @@ func (p *Plan) NewRouter(key *sharding.Key) (*sharding.Router, error) {
 // token for each table partition, so that includes whatever PARTITION BY reads.
 func (p *Plan) describeRouting(mapping Mapping) error {
 	p.storage = fmt.Sprintf("%q %q %t %q %q", p.target.Local, p.target.PartitionKey, p.target.Broadcast, mapping.Root, mapping.FormatName)
-	local := chexpr.Table{Zone: p.target.Zone}
+	local := expr.Table{Zone: p.target.Zone}
 	for _, c := range p.columns {
 		local.Columns = append(local.Columns, c.Column)
 	}
 	if p.target.PartitionKey != "" {
-		usage, err := chexpr.Analyze(p.target.PartitionKey, local)
+		usage, err := expr.Analyze(p.target.PartitionKey, local)
 		if err != nil {
 			return fmt.Errorf("PARTITION BY %s: %w", p.target.PartitionKey, err)
 		}
@@ -114,12 +114,12 @@ func (p *Plan) describeKey(sql string, mapping Mapping) (string, error) {
 }
 
 // usage says what a key or filter depends on.
-func (p *Plan) usage(sql string) (chexpr.Usage, error) {
+func (p *Plan) usage(sql string) (expr.Usage, error) {
 	table, wireNames, err := p.keyTable()
 	if err != nil {
-		return chexpr.Usage{}, err
+		return expr.Usage{}, err
 	}
-	usage, err := chexpr.Analyze(sql, table)
+	usage, err := expr.Analyze(sql, table)
 	for i, name := range usage.Columns {
 		usage.Columns[i] = wireNames[name].Name
 	}
@@ -129,12 +129,12 @@ func (p *Plan) usage(sql string) (chexpr.Usage, error) {
 
 // supplyClock takes the named columns that depend on now() out of the server's
 // hands: a retry after midnight would land in another partition.
-func (p *Plan) supplyClock(names []string, local chexpr.Table) error {
+func (p *Plan) supplyClock(names []string, local expr.Table) error {
 	for _, c := range p.columns {
 		if c.Expression == "" || !slices.Contains(names, c.Name) {
 			continue
 		}
-		usage, err := chexpr.Analyze(c.Expression, local)
+		usage, err := expr.Analyze(c.Expression, local)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", c.Name, err)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/fill"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
+	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/ledger"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // tokenGrace is how long a token outlives its block's recorded acknowledgement:

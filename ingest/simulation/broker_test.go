@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 const (

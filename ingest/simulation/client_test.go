@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/deadletter"
-	"github.com/chute-ingest/chute/ingest/kafka"
 	"github.com/chute-ingest/chute/ingest/start"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // These are as package kafka sets them.

@@ -12,9 +12,9 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/ingest/plan"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
-	"github.com/chute-ingest/chute/internal/schema"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 // columns is a version of the table: the ALTERs that it has had.
 type columns struct{ added, narrowed, renamed bool }
 
-func (c columns) list() []schema.Column {
-	column := func(name, typ string) schema.Column { return schema.Column{Name: name, Type: typ, KeyType: typ} }
+func (c columns) list() []catalog.Column {
+	column := func(name, typ string) catalog.Column { return catalog.Column{Name: name, Type: typ, KeyType: typ} }
 	name, typ := amountColumn, "UInt32"
 	if c.renamed {
 		name = totalColumn
@@ -36,7 +36,7 @@ func (c columns) list() []schema.Column {
 	if c.narrowed {
 		typ = "UInt8"
 	}
-	list := []schema.Column{column("id", "UInt64"), column("origin", "String"), column(name, typ)}
+	list := []catalog.Column{column("id", "UInt64"), column("origin", "String"), column(name, typ)}
 	if c.added {
 		list = append(list, column(extraColumn, "UInt32"))
 	}
@@ -47,7 +47,7 @@ func (c columns) list() []schema.Column {
 func (w *world) admit(s *shard, sent *rows) error {
 	stored := s.columns.list()
 	for _, column := range sent.header {
-		at := slices.IndexFunc(stored, func(c schema.Column) bool { return c.Name == column.Name })
+		at := slices.IndexFunc(stored, func(c catalog.Column) bool { return c.Name == column.Name })
 		if at < 0 {
 			w.note(columnGone, column.Name)
 			return serverError(proto.ErrNoSuchColumnInTable)
@@ -111,7 +111,7 @@ func (w *world) mapOldName(dice *rand.Rand) {
 
 // compile gives each destination a plan of its own, since a plan remembers the fields that it has seen.
 func (w *world) compile() *plan.Plan {
-	target := &schema.Target{
+	target := &catalog.Target{
 		Table: chsql.Table{Database: "db", Name: "events"}, Local: chsql.Table{Database: "db", Name: "events_local"}, Zone: time.UTC,
 		Columns: w.agreed.list(),
 	}
@@ -134,7 +134,7 @@ func (w *world) compile() *plan.Plan {
 
 var errColumnsChanged = errors.New("the columns have changed")
 
-// columnCheck answers as a schema.ColumnWatch does. Unless it is strict, one shard's word will do, or none.
+// columnCheck answers as a catalog.ColumnWatch does. Unless it is strict, one shard's word will do, or none.
 func (p *process) columnCheck(known columns) func(context.Context, bool) error {
 	w := p.world
 	return func(ctx context.Context, strict bool) error {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 var errUnknownMember = errors.New("the coordinator does not know the member")

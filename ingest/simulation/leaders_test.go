@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // staleLeader is a broker that has not heard of its successor, and still answers for a partition.

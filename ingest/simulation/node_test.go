@@ -11,7 +11,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	"github.com/chute-ingest/chute/topology"
 )
 

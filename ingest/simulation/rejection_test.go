@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/internal/chconn"
+	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	"github.com/chute-ingest/chute/topology"
 )
 

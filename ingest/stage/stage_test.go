@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/ingest/plan"
-	"github.com/chute-ingest/chute/internal/schema"
 	"github.com/chute-ingest/chute/sharding"
+	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 func TestARunAllocatesNothingOnceWarm(t *testing.T) {
-	target := &schema.Target{Key: "intHash64(id) + rand()", Zone: time.UTC, Columns: []schema.Column{{Name: "id", Type: "UInt64", KeyType: "UInt64"}}}
+	target := &catalog.Target{Key: "intHash64(id) + rand()", Zone: time.UTC, Columns: []catalog.Column{{Name: "id", Type: "UInt64", KeyType: "UInt64"}}}
 	p, err := plan.Compile(target, plan.Mapping{})
 	if err != nil {
 		t.Fatal(err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/chute-ingest/chute/ingest/kafka"
+	"github.com/chute-ingest/chute/internal/kafka"
 )
 
 // InitialOffset says where a group without offsets starts. At most one field is

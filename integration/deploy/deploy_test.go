@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chute-ingest/chute/app/config"
 	"github.com/chute-ingest/chute/integration/internal/process"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/config"
 )
 
 const root = "../.."

@@ -15,8 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/chute-ingest/chute/app/config"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/config"
 )
 
 // overlays returns what kustomize builds, by data centre.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chute-ingest/chute/app/config"
 	"github.com/chute-ingest/chute/integration/testcluster"
-	"github.com/chute-ingest/chute/internal/config"
 )
 
 const unitPath = "configs/systemd/chute.service"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/report"
-	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/lab/servers"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
@@ -139,7 +139,7 @@ func (s *stage) timeRecovery(ctx context.Context, c contender) (float64, error) 
 	// A slow view holds the first pipeline's batch open.
 	view := s.venue.Scratch + ".slow"
 	onEveryNode := func(sql string) error {
-		return s.venue.Each(func(_, _ int, n *venue.Node) error { return n.Exec(ctx, sql) })
+		return s.venue.Each(func(_, _ int, n *servers.Node) error { return n.Exec(ctx, sql) })
 	}
 	err := onEveryNode("CREATE MATERIALIZED VIEW " + view + " ENGINE = Null AS SELECT sleep(1) + count() AS n FROM " + s.localTable(0))
 	if err != nil {

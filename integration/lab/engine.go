@@ -8,7 +8,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/report"
-	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/lab/servers"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
@@ -22,7 +22,7 @@ func engineFormat(format string) string {
 // from it into the Distributed table. It has no process of its own.
 type engine struct {
 	stage *stage
-	node  *venue.Node
+	node  *servers.Node
 	drops []string
 }
 
@@ -34,7 +34,7 @@ func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
 	for i, topic := range s.topics {
 		queue, view := fmt.Sprintf("%s.queue_%d", s.venue.Scratch, i), fmt.Sprintf("%s.view_%d", s.venue.Scratch, i)
 		tables = append(tables, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Kafka(%s, '%s', '%s', '%s') SETTINGS %s", queue, columns,
-			venue.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), settings))
+			servers.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), settings))
 		views = append(views, fmt.Sprintf("CREATE MATERIALIZED VIEW %s TO %s AS SELECT %s FROM %s", view, s.table(i), values, queue))
 		e.drops = append(e.drops, "DROP TABLE IF EXISTS "+queue+" SYNC")
 	}
@@ -82,7 +82,7 @@ func (*engine) Usage() (testcluster.Usage, error) { return testcluster.Usage{}, 
 func (e *engine) Log() string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	log, err := e.node.Query(ctx, "SELECT DISTINCT arrayJoin(exceptions.text) FROM system.kafka_consumers WHERE database = "+venue.Literal(e.stage.venue.Scratch))
+	log, err := e.node.Query(ctx, "SELECT DISTINCT arrayJoin(exceptions.text) FROM system.kafka_consumers WHERE database = "+servers.Literal(e.stage.venue.Scratch))
 	if err != nil {
 		return err.Error()
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/feed"
 	"github.com/chute-ingest/chute/integration/lab/report"
-	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/lab/servers"
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
@@ -22,13 +22,13 @@ type house struct {
 	memoryMiB   int
 	compression string
 
-	named                            *venue.Named // nil to start servers
+	named                            *servers.Named // nil to start servers
 	apacheKafka, forFaults, shielded bool
 	progress                         io.Writer
 
 	dir        string
-	venue      *venue.Venue
-	layout     venue.Layout
+	venue      *servers.Venue
+	layout     servers.Layout
 	spool      *feed.Spool
 	spooled    string // what the spool holds
 	references map[string][]content
@@ -65,7 +65,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	if h.named != nil {
 		return h.enterNamed(ctx, w)
 	}
-	layout := venue.Layout{Shards: w.shards, Replicas: w.replicas, ApacheKafka: h.apacheKafka, ForFaults: h.forFaults, Shielded: h.shielded}
+	layout := servers.Layout{Shards: w.shards, Replicas: w.replicas, ApacheKafka: h.apacheKafka, ForFaults: h.forFaults, Shielded: h.shielded}
 	if w.sink {
 		layout.Shards = reference().shards
 	}
@@ -79,7 +79,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 		return err
 	}
 	fmt.Fprintf(h.progress, "Starting %d ClickHouse nodes and a broker\n", layout.Shards*layout.Replicas)
-	started, err := venue.Start(ctx, layout)
+	started, err := servers.Start(ctx, layout)
 	if err == nil {
 		h.venue, h.layout = started, layout
 	}
@@ -91,7 +91,7 @@ func (h *house) enterNamed(ctx context.Context, w workload) error {
 		return unfitError{errors.New("the counting sink does not run on named servers")}
 	}
 	if h.venue == nil {
-		joined, err := venue.Join(ctx, *h.named)
+		joined, err := servers.Join(ctx, *h.named)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/chute-ingest/chute/integration/dataset"
 	"github.com/chute-ingest/chute/integration/lab/report"
-	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/lab/servers"
 )
 
 // loadFlags are those that need checking or looking up before they go into a benchmark.
@@ -23,7 +23,7 @@ type loadFlags struct {
 	benchmark
 	workloadNames, formatNames, kindNames []string
 	brokerKind, passwordFile              string
-	servers                               venue.Named
+	servers                               servers.Named
 }
 
 func workloadName(w workload) string { return w.name }
@@ -150,6 +150,6 @@ func (f *loadFlags) resolveServers(given func(flag string) bool) error {
 	return err
 }
 
-func loginFromEnvironment() venue.Login {
-	return venue.Login{User: cmp.Or(os.Getenv(userVariable), "default"), Password: os.Getenv(passwordVariable)}
+func loginFromEnvironment() servers.Login {
+	return servers.Login{User: cmp.Or(os.Getenv(userVariable), "default"), Password: os.Getenv(passwordVariable)}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/chute-ingest/chute/integration/lab/venue"
+	"github.com/chute-ingest/chute/integration/lab/servers"
 )
 
 // store is where a run's rows end up: tables, or a counting sink.
@@ -52,7 +52,7 @@ func (s *stage) makeTables(ctx context.Context, pipelines int, merges bool) erro
 	if err := s.venue.Empty(ctx); err != nil {
 		return err
 	}
-	return s.venue.Each(func(shard, replica int, n *venue.Node) error {
+	return s.venue.Each(func(shard, replica int, n *servers.Node) error {
 		var statements []string
 		for i := range pipelines {
 			engine, settings := "MergeTree", "non_replicated_deduplication_window = 10000, "
@@ -67,7 +67,7 @@ func (s *stage) makeTables(ctx context.Context, pipelines int, merges bool) erro
 			statements = append(statements,
 				fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = %s %s SETTINGS %s", s.localTable(i), s.data.Structure(), engine, s.data.Layout, settings),
 				fmt.Sprintf("CREATE TABLE %s AS %s ENGINE = Distributed(%s, %s, local_%d, %s)",
-					s.table(i), s.localTable(i), venue.Literal(s.venue.Cluster), database, i, s.workload.key))
+					s.table(i), s.localTable(i), servers.Literal(s.venue.Cluster), database, i, s.workload.key))
 			if !merges { // They would add work that depends on timing.
 				statements = append(statements, "SYSTEM STOP MERGES "+s.localTable(i))
 			}
@@ -83,7 +83,7 @@ func (s *stage) insertReference(ctx context.Context) error {
 	if err := s.data.Insert(ctx, s.venue.Shards[0][0], s.table(0)); err != nil {
 		return err
 	}
-	return s.venue.Each(func(shard, _ int, n *venue.Node) error {
+	return s.venue.Each(func(shard, _ int, n *servers.Node) error {
 		if len(s.venue.Shards[shard]) == 1 {
 			return nil
 		}
@@ -120,7 +120,7 @@ func (t tableStore) content(ctx context.Context, p place) (c content, err error)
 func (t tableStore) parts(ctx context.Context) (all int, err error) {
 	for _, replicas := range t.venue.Shards {
 		var parts int
-		if err := replicas[0].Scan(ctx, "SELECT count() FROM system.parts WHERE active AND database = "+venue.Literal(t.venue.Scratch), &parts); err != nil {
+		if err := replicas[0].Scan(ctx, "SELECT count() FROM system.parts WHERE active AND database = "+servers.Literal(t.venue.Scratch), &parts); err != nil {
 			return 0, err
 		}
 		all += parts

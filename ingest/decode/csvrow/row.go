@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/chute-ingest/chute/ingest/decode/format"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // readRow appends the line. cells says which of its cells each field is in.

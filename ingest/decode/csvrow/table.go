@@ -8,7 +8,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/jsonrow"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // style is how a column's values are written in a cell.

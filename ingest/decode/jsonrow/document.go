@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/internal/marks"
 )
 

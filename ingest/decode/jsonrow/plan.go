@@ -9,7 +9,7 @@ import (
 
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // group is the columns that one object fills: those of a row, or of a named Tuple.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // seen is a set of the sorts of value that were met at one place.

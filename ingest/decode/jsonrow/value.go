@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // fill reads the value of one of a group's columns.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // use is a column's interest in a value: it reads what path leads to from there.

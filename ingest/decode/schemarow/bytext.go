@@ -7,7 +7,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	"github.com/chute-ingest/chute/ingest/decode/jsonrow"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 	"github.com/chute-ingest/chute/internal/spell"
 )
 

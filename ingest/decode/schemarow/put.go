@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // conversion is the way from a scalar to its column.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/chute-ingest/chute/batcher/column"
-	"github.com/chute-ingest/chute/internal/chtype"
+	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
 // whole binds a value that is not null to one column.

@@ -29,7 +29,7 @@ type column struct{ typ, kind string }
 func chooseTable(target *catalog.Target, typed string) (chsql.Table, error) {
 	stores := target.Shards[0].Stores
 	if typed != "" {
-		name, err := catalog.ParseTable(typed)
+		name, err := chsql.ParseTable(typed)
 		if err == nil && !slices.Contains(stores, name) {
 			err = fmt.Errorf("the pipeline's rows are kept in %v", stores)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/chute-ingest/chute/app/audit"
 	"github.com/chute-ingest/chute/app/config"
-	"github.com/chute-ingest/chute/app/daemon"
+	"github.com/chute-ingest/chute/app/setup"
 )
 
 const mostExamples = 1000
@@ -59,7 +59,7 @@ The exit status is 1 if it finds a fault, is inconclusive, or cannot finish.`,
 	flags.IntVar(&f.Examples, "examples", 5, "the `number` of examples of a fault, for each shard and partition")
 	flags.Int64Var(&f.MaxLookups, "max-lookups", 100_000_000, "the `number` of offsets to look up one by one; each million is a pass over the table")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return f.complete(flags.Changed) }
-	onPipeline(cmd, func(p daemon.Pipeline) error {
+	onPipeline(cmd, func(p setup.Pipeline) error {
 		report, err := f.run(cmd.Context(), p)
 		if err != nil {
 			return err
@@ -107,7 +107,7 @@ func (f *auditFlags) complete(given func(flag string) bool) error {
 	return nil
 }
 
-func (f *auditFlags) run(ctx context.Context, p daemon.Pipeline) (*audit.Report, error) {
+func (f *auditFlags) run(ctx context.Context, p setup.Pipeline) (*audit.Report, error) {
 	if !f.PlacementOnly {
 		var err error
 		if p, err = p.WithTopics(ctx); err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chute-ingest/chute/app/check"
 	"github.com/chute-ingest/chute/app/config"
-	"github.com/chute-ingest/chute/app/daemon"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/topology/catalog"
 )
@@ -57,7 +57,7 @@ The exit status is 1 if anything would stop or stall run. Advice leaves it at 0.
 	return cmd
 }
 
-func toCheck(p daemon.Pipeline) check.Pipeline {
+func toCheck(p setup.Pipeline) check.Pipeline {
 	return check.Pipeline{
 		Discovery: p.Discovery(), Kafka: p.Kafka(), Ingest: p.Ingest(), Settings: p.Own.Settings, NeededWindow: p.NeededWindow(),
 		Topics: func(ctx context.Context) ([]string, error) {
@@ -80,7 +80,7 @@ func toCheck(p daemon.Pipeline) check.Pipeline {
 
 // withoutGuarantees returns a pipeline that decodes and places records as p does,
 // and that resolves also where the tables are not fit for p's deliveries.
-func withoutGuarantees(p daemon.Pipeline) daemon.Pipeline {
+func withoutGuarantees(p setup.Pipeline) setup.Pipeline {
 	p = withoutPattern(p)
 	p.Own.Delivery, p.Own.MinCopies, p.Own.Batch.MaxBytes = config.AtLeastOnce, 0, 0
 	p.ReadsOnly = true
@@ -88,21 +88,21 @@ func withoutGuarantees(p daemon.Pipeline) daemon.Pipeline {
 }
 
 // withoutPattern returns a copy of the pipeline that resolves without Kafka.
-func withoutPattern(p daemon.Pipeline) daemon.Pipeline {
+func withoutPattern(p setup.Pipeline) setup.Pipeline {
 	p.Own = new(*p.Own)
 	p.Own.TopicsPattern = ""
 	return p
 }
 
 // loadPipelines returns the pipelines of a configuration file, at least one.
-func loadPipelines(path string) ([]daemon.Pipeline, error) {
+func loadPipelines(path string) ([]setup.Pipeline, error) {
 	cfg, err := config.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	pipelines := make([]daemon.Pipeline, len(cfg.Pipelines))
+	pipelines := make([]setup.Pipeline, len(cfg.Pipelines))
 	for i := range pipelines {
-		pipelines[i] = daemon.Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
+		pipelines[i] = setup.Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
 	}
 	return pipelines, nil
 }

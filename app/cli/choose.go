@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chute-ingest/chute/app/daemon"
+	"github.com/chute-ingest/chute/app/setup"
 )
 
 // onPipeline makes cmd run for one pipeline of the configuration, and adds the flags that name it.
-func onPipeline(cmd *cobra.Command, run func(daemon.Pipeline) error) {
+func onPipeline(cmd *cobra.Command, run func(setup.Pipeline) error) {
 	path := configFlag(cmd)
 	name := cmd.Flags().StringP("pipeline", "p", "", "the pipeline's `name`, if there are several")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

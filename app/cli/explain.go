@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/chute-ingest/chute/app/config"
-	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/app/explain"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/ingest/sample"
 	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/terminal"
@@ -64,11 +64,11 @@ Records come from standard input, one a line or pretty-printed. With --topic,
 			return nil
 		}
 	}
-	onPipeline(cmd, func(p daemon.Pipeline) error { return f.explain(cmd, p) })
+	onPipeline(cmd, func(p setup.Pipeline) error { return f.explain(cmd, p) })
 	return cmd
 }
 
-func (f *explainFlags) explain(cmd *cobra.Command, p daemon.Pipeline) error {
+func (f *explainFlags) explain(cmd *cobra.Command, p setup.Pipeline) error {
 	ctx := cmd.Context()
 	resolved, err := withoutGuarantees(p).Resolve(ctx)
 	if err != nil {
@@ -108,7 +108,7 @@ func (f *explainFlags) framing(format string) explain.Framing {
 	}
 }
 
-func (f *explainFlags) readKafka(ctx context.Context, p daemon.Pipeline, take func(*kgo.Record) error) error {
+func (f *explainFlags) readKafka(ctx context.Context, p setup.Pipeline, take func(*kgo.Record) error) error {
 	p, err := p.WithTopics(ctx)
 	if err != nil {
 		return err

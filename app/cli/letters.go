@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/app/deadletters"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/internal/terminal"
 )
 
@@ -24,7 +24,7 @@ func deadLettersCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
-	onPipeline(cmd, func(p daemon.Pipeline) error {
+	onPipeline(cmd, func(p setup.Pipeline) error {
 		archive, err := deadletters.Read(cmd.Context(), lettersOf(p))
 		switch {
 		case err != nil:
@@ -39,7 +39,7 @@ func deadLettersCommand() *cobra.Command {
 	return cmd
 }
 
-func lettersOf(p daemon.Pipeline) deadletters.Source {
+func lettersOf(p setup.Pipeline) deadletters.Source {
 	return deadletters.Source{Kafka: p.Kafka(), Pipeline: p.Own.Name, Topic: p.Own.DeadLetterTopic}
 }
 
@@ -58,7 +58,7 @@ beside chute run, and to interrupt it.`,
 	}
 	possiblyStored := cmd.Flags().Bool("possibly-stored", false, "also replay letters whose rows may already be in the table")
 	resend := resendFlag(cmd)
-	onPipeline(cmd, func(p daemon.Pipeline) error {
+	onPipeline(cmd, func(p setup.Pipeline) error {
 		classes := []deadletters.Class{deadletters.NotStored}
 		if *possiblyStored {
 			classes = append(classes, deadletters.PossiblyStored)
@@ -68,7 +68,7 @@ beside chute run, and to interrupt it.`,
 	return cmd
 }
 
-func replay(cmd *cobra.Command, p daemon.Pipeline, classes []deadletters.Class, resend bool) error {
+func replay(cmd *cobra.Command, p setup.Pipeline, classes []deadletters.Class, resend bool) error {
 	ctx, source := cmd.Context(), lettersOf(p)
 	resolved, err := p.Resolve(ctx)
 	if err != nil {

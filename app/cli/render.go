@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chute-ingest/chute/app/daemon"
 	"github.com/chute-ingest/chute/app/render"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/internal/terminal"
 	"github.com/chute-ingest/chute/topology/catalog"
 )
@@ -62,7 +62,7 @@ clickhouse.addresses, and each node keeps the macros that it has.`,
 	return cmd
 }
 
-func (f renderFlags) layout(ctx context.Context, pipelines []daemon.Pipeline) (*render.Layout, error) {
+func (f renderFlags) layout(ctx context.Context, pipelines []setup.Pipeline) (*render.Layout, error) {
 	cfg, name := pipelines[0].Config, f.cluster
 	if len(cfg.Topology.Shards) > 0 {
 		for _, p := range pipelines {
@@ -88,7 +88,7 @@ func (f renderFlags) layout(ctx context.Context, pipelines []daemon.Pipeline) (*
 }
 
 // tablesCluster returns the one cluster that the pipelines' tables belong to.
-func tablesCluster(ctx context.Context, pipelines []daemon.Pipeline) (string, error) {
+func tablesCluster(ctx context.Context, pipelines []setup.Pipeline) (string, error) {
 	var names []string
 	cause := errors.New("no table is Distributed or broadcast")
 	for _, p := range pipelines {

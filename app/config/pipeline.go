@@ -9,9 +9,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/chute-ingest/chute/ingest/decode"
-	"github.com/chute-ingest/chute/ingest/deliver"
-	"github.com/chute-ingest/chute/topology/catalog"
+	"github.com/chute-ingest/chute/internal/clickhouse/pinned"
+	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
+	"github.com/chute-ingest/chute/internal/fieldpath"
 )
 
 var (
@@ -129,12 +129,12 @@ func parseTopicsPattern(text string) (string, error) {
 }
 
 func checkTable(text string) (string, error) {
-	_, err := catalog.ParseTable(text)
+	_, err := chsql.ParseTable(text)
 	return text, err
 }
 
 func checkPath(text string) (string, error) {
-	if _, err := decode.SplitPath(text); err != nil {
+	if _, err := fieldpath.Split(text); err != nil {
 		return "", errors.New(`must be a path such as payload.after, coordinates[0] or labels["a.b"]`)
 	}
 	return text, nil
@@ -158,7 +158,7 @@ func readSettings(v value) map[string]string {
 		switch {
 		case !settingName.MatchString(e.name):
 			e.fault("is not the name of a ClickHouse setting")
-		case deliver.IsPinned(strings.ToLower(e.name)):
+		case pinned.Has(strings.ToLower(e.name)):
 			e.fault("chute sets this itself, as other values can double or lose rows: remove it")
 		case isNull(e.node):
 			e.fault("needs a value")
@@ -222,7 +222,7 @@ func checkPipelines(pipelines []placed) {
 		if line, ok := sources[p.DeadLetterTopic]; ok {
 			p.at("dead_letter_topic").fault("the dead-letter topic is among the topics on line %d, so refused records would be read again", line)
 		}
-		table, err := catalog.ParseTable(p.Table)
+		table, err := chsql.ParseTable(p.Table)
 		if err != nil {
 			continue
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/chute-ingest/chute/app/admin"
 	"github.com/chute-ingest/chute/app/config"
+	"github.com/chute-ingest/chute/app/setup"
 )
 
 // Options come from the command line.
@@ -57,13 +58,13 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	applyMemoryLimit(cfg)
+	setup.ApplyMemoryLimit(cfg)
 	d := &daemon{Options: o, cfg: cfg, registry: prometheus.NewRegistry(), ended: make(chan struct{}, 1), startedAt: time.Now(), systemd: &notifier{log: o.Log}}
 	d.turns = make(turns, resolvingAtOnce)
 	d.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStatusCollector(d.status))
 	d.reloads = newReloadMetrics(d.registry)
 	for i := range cfg.Pipelines {
-		d.runners = append(d.runners, d.newRunner(Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}))
+		d.runners = append(d.runners, d.newRunner(setup.Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}))
 	}
 	stopAdmin, err := admin.Serve(admin.Options{
 		Listen: cfg.Admin.Listen, Pprof: cfg.Admin.Pprof, Metrics: prometheus.GathererFunc(d.gather),

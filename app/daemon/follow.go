@@ -2,14 +2,11 @@ package daemon
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
-	"github.com/chute-ingest/chute/topology"
-	"github.com/chute-ingest/chute/topology/catalog"
 )
 
 const (
@@ -28,7 +25,7 @@ func (r *runner) follow(ctx context.Context, broker *kafka.Client, matched func(
 		r.mu.Lock()
 		current := r.resolved
 		r.mu.Unlock()
-		if now, err := current.withTopicsOf(ctx, broker); err == nil {
+		if now, err := current.WithTopicsOf(ctx, broker); err == nil {
 			matched(now.Own.Topics)
 		}
 		r.refresh(ctx, current)
@@ -36,22 +33,10 @@ func (r *runner) follow(ctx context.Context, broker *kafka.Client, matched func(
 	}
 }
 
-func (r *runner) refresh(ctx context.Context, current *Resolved) {
-	next, notice := current, ""
-	found, err := current.discover(ctx)
-	if err == nil {
-		found.Succeed(current.Target)
-		upgraded := slices.ContainsFunc(found.Versions, func(n catalog.VersionedNode) bool { return !current.Target.HasVersion(n.Version) })
-		var merged *catalog.Target
-		if merged, notice = keepShards(current.Target, found); upgraded || !sameTarget(merged, current.Target) {
-			next, err = current.resolveTarget(ctx, merged)
-		}
-	}
+func (r *runner) refresh(ctx context.Context, current *setup.Resolved) {
+	next, notice, err := current.Refresh(ctx)
 	if err != nil {
-		if !IsRefusal(err) && !isUnfit(err) {
-			return // an outage, which the pipeline reports if it matters
-		}
-		next, notice = current, "going on as before, though a restart would be refused: "+err.Error()
+		return // an outage, which the pipeline reports if it matters
 	}
 
 	r.mu.Lock()
@@ -64,30 +49,4 @@ func (r *runner) refresh(ctx context.Context, current *Resolved) {
 	}
 	r.notice = notice
 	r.adopt(next)
-}
-
-// keepShards returns found with the shards and weights of current. Those change
-// where rows go for good, so they wait for an operator's reload.
-func keepShards(current, found *catalog.Target) (merged *catalog.Target, notice string) {
-	if slices.EqualFunc(current.Cluster.Shards, found.Cluster.Shards, func(a, b topology.Shard) bool {
-		return a.Weight == b.Weight && a.Identity == b.Identity
-	}) {
-		return found, ""
-	}
-	merged = new(*found)
-	merged.Key, merged.Cluster.Shards, merged.Shards = current.Key, slices.Clone(current.Cluster.Shards), slices.Clone(current.Shards)
-	merged.Nodes = nil
-	for i := range merged.Cluster.Shards {
-		shard := &merged.Cluster.Shards[i]
-		if at := slices.IndexFunc(found.Cluster.Shards, func(s topology.Shard) bool { return s.Identity == shard.Identity }); at >= 0 {
-			shard.Replicas, merged.Shards[i] = found.Cluster.Shards[at].Replicas, found.Shards[at]
-			for _, n := range found.Nodes {
-				if n.Shard == at {
-					n.Shard = i
-					merged.Nodes = append(merged.Nodes, n)
-				}
-			}
-		}
-	}
-	return merged, fmt.Sprintf("the cluster's shards have changed, and now weigh %v; rows are placed by %v until a reload", found.Cluster.Weights(), current.Cluster.Weights())
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/lag"
 	"github.com/chute-ingest/chute/internal/kafka"
@@ -124,8 +125,8 @@ func (o *observer) measure(ctx context.Context, r *runner, again func() bool) {
 	}
 }
 
-func (o *observer) measureBacklog(ctx context.Context, configured Pipeline, broker *kafka.Client) error {
-	configured, err := configured.withTopicsOf(ctx, broker)
+func (o *observer) measureBacklog(ctx context.Context, configured setup.Pipeline, broker *kafka.Client) error {
+	configured, err := configured.WithTopicsOf(ctx, broker)
 	if err != nil {
 		return err
 	}

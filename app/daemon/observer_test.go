@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/chute-ingest/chute/app/config"
+	"github.com/chute-ingest/chute/app/setup"
 )
 
 func TestWatchingAnIdlePipelineDoesNotLogInEachTime(t *testing.T) {
@@ -23,7 +24,7 @@ func TestWatchingAnIdlePipelineDoesNotLogInEachTime(t *testing.T) {
 	})
 	cfg := &config.Config{}
 	cfg.Kafka.Brokers = cluster.ListenAddrs()
-	r := &runner{config: Pipeline{Config: cfg, Own: &config.Pipeline{Group: "group", TopicsPattern: "events"}}}
+	r := &runner{config: setup.Pipeline{Config: cfg, Own: &config.Pipeline{Group: "group", TopicsPattern: "events"}}}
 
 	const rounds = 20
 	var o observer

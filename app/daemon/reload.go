@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/chute-ingest/chute/app/config"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/internal/kafka"
 )
@@ -108,11 +109,11 @@ func (d *daemon) setReloadError(text string) {
 
 // change is what a reload does for one pipeline of the new configuration.
 type change struct {
-	Pipeline
+	setup.Pipeline
 	// running is the runner of the same name, if any.
 	running *runner
 	// resolved is nil for a pipeline that could not start before the reload either.
-	resolved *Resolved
+	resolved *setup.Resolved
 }
 
 func (c *change) keepsGroup() bool {
@@ -124,7 +125,7 @@ func (c *change) keepsGroup() bool {
 }
 
 // preflight fails if the pipeline could not start in its group.
-func (r *Resolved) preflight(ctx context.Context, resend bool) error {
+func preflight(ctx context.Context, r *setup.Resolved, resend bool) error {
 	broker, err := kafka.New(r.Kafka())
 	if err != nil {
 		return err
@@ -137,7 +138,7 @@ func (r *Resolved) preflight(ctx context.Context, resend bool) error {
 
 // tryNewLogins keeps a wrong secret from replacing one that works. Without it the fault
 // would show only at some later connection. Resolve has logged in to ClickHouse.
-func (r *Resolved) tryNewLogins(ctx context.Context, inForce *config.Config) error {
+func tryNewLogins(ctx context.Context, r *setup.Resolved, inForce *config.Config) error {
 	if schemas := r.Destination.Registry; schemas != nil && !reflect.DeepEqual(r.Config.SchemaRegistry, inForce.SchemaRegistry) {
 		if err := schemas.Probe(ctx); err != nil {
 			return err
@@ -167,18 +168,18 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 	var resolving sync.WaitGroup
 	for i := range changes {
 		c := &changes[i]
-		c.Pipeline = Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
+		c.Pipeline = setup.Pipeline{Config: cfg, Own: &cfg.Pipelines[i]}
 		if at := slices.IndexFunc(d.runners, func(r *runner) bool { return r.name == c.Own.Name }); at >= 0 {
 			c.running = d.runners[at]
-			c.earlier = c.running.target()
+			c.Earlier = c.running.target()
 		}
 		resolving.Go(func() {
 			var err error
 			if c.resolved, err = d.turns.resolve(ctx, c.Pipeline); err == nil && !c.keepsGroup() {
-				err = c.resolved.preflight(ctx, d.Resend)
+				err = preflight(ctx, c.resolved, d.Resend)
 			}
 			if err == nil {
-				err = c.resolved.tryNewLogins(ctx, d.cfg)
+				err = tryNewLogins(ctx, c.resolved, d.cfg)
 			}
 			// One broken pipeline must not freeze the configuration of all the others.
 			wasBroken := c.running != nil && !c.running.isMoving() && reflect.DeepEqual(c.running.configured().Own, c.Own)
@@ -193,7 +194,7 @@ func (d *daemon) validate(ctx context.Context, cfg *config.Config) ([]change, er
 
 // apply redirects the pipelines that can keep their group membership, and replaces the others.
 func (d *daemon) apply(ctx context.Context, cfg *config.Config, changes []change) {
-	applyMemoryLimit(cfg)
+	setup.ApplyMemoryLimit(cfg)
 	runners := make([]*runner, len(changes))
 	for i, c := range changes {
 		if c.running != nil && c.resolved != nil && c.running.redirect(c.Pipeline, c.resolved) {

@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/chute-ingest/chute/app/config"
+	"github.com/chute-ingest/chute/app/setup"
 	"github.com/chute-ingest/chute/ingest"
-	"github.com/chute-ingest/chute/ingest/start"
 	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/internal/retry"
 	"github.com/chute-ingest/chute/topology/catalog"
@@ -38,9 +36,9 @@ type runner struct {
 	ended      chan<- struct{}
 
 	mu       sync.Mutex
-	config   Pipeline
+	config   setup.Pipeline
 	metrics  *prometheus.Registry
-	resolved *Resolved
+	resolved *setup.Resolved
 	pipeline *ingest.Pipeline
 	broker   *kafka.Client
 	// notice says how the cluster differs from what the pipeline goes by.
@@ -48,7 +46,7 @@ type runner struct {
 	fault  error
 }
 
-func (d *daemon) newRunner(p Pipeline) *runner {
+func (d *daemon) newRunner(p setup.Pipeline) *runner {
 	r := &runner{
 		name: p.Own.Name, resend: d.Resend, log: d.Log.With("pipeline", p.Own.Name),
 		done: make(chan struct{}), ended: d.ended, config: p, turns: d.turns,
@@ -59,7 +57,7 @@ func (d *daemon) newRunner(p Pipeline) *runner {
 }
 
 // start runs the pipeline in the background, and drains it when ctx ends. resolved may be nil.
-func (r *runner) start(ctx context.Context, resolved *Resolved) {
+func (r *runner) start(ctx context.Context, resolved *setup.Resolved) {
 	var wanted, working context.Context
 	wanted, r.beginDrain = context.WithCancel(ctx)
 	working, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -107,9 +105,9 @@ func (r *runner) result() error {
 }
 
 // run joins the group anew whenever the pipeline's pattern matches other topics.
-func (r *runner) run(wanted, working context.Context, resolved *Resolved) (err error) {
+func (r *runner) run(wanted, working context.Context, resolved *setup.Resolved) (err error) {
 	for resolved == nil && wanted.Err() == nil {
-		if resolved, err = r.turns.resolve(wanted, r.configured()); IsRefusal(err) {
+		if resolved, err = r.turns.resolve(wanted, r.configured()); setup.IsRefusal(err) {
 			return err
 		} else if err != nil {
 			_ = r.starting.Wait(wanted, err)
@@ -125,7 +123,7 @@ func (r *runner) run(wanted, working context.Context, resolved *Resolved) (err e
 }
 
 // move runs one membership, and returns what the next one starts from.
-func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Resolved, error) {
+func (r *runner) move(wanted, working context.Context, resolved *setup.Resolved) (*setup.Resolved, error) {
 	broker, err := kafka.New(resolved.Kafka())
 	if err != nil {
 		return nil, err
@@ -162,7 +160,7 @@ func (r *runner) move(wanted, working context.Context, resolved *Resolved) (*Res
 }
 
 // swap returns what the runner went by until now.
-func (r *runner) swap(pipeline *ingest.Pipeline, broker *kafka.Client, resolved *Resolved) (previous *Resolved) {
+func (r *runner) swap(pipeline *ingest.Pipeline, broker *kafka.Client, resolved *setup.Resolved) (previous *setup.Resolved) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	previous, r.pipeline, r.broker, r.resolved = r.resolved, pipeline, broker, resolved
@@ -170,22 +168,13 @@ func (r *runner) swap(pipeline *ingest.Pipeline, broker *kafka.Client, resolved 
 }
 
 // options are the settings that a running pipeline cannot change.
-func (r *runner) options(p Pipeline) ingest.Options {
+func (r *runner) options(p setup.Pipeline) ingest.Options {
 	o := p.Ingest()
 	o.Resend = o.Resend || r.resend
 	return o
 }
 
-// Ingest is the part of a pipeline's options that the configuration decides.
-func (p Pipeline) Ingest() ingest.Options {
-	return ingest.Options{
-		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
-		InitialOffset: start.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
-		Resend: p.Own.Delivery == config.AtLeastOnce, NewTopicsFromStart: p.Own.TopicsPattern != "", Workers: runtime.GOMAXPROCS(0),
-	}
-}
-
-func (r *runner) configured() Pipeline {
+func (r *runner) configured() setup.Pipeline {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.config
@@ -208,7 +197,7 @@ func (r *runner) isMoving() bool {
 }
 
 // redirect applies a reload, unless that takes a new runner.
-func (r *runner) redirect(configured Pipeline, next *Resolved) (applied bool) {
+func (r *runner) redirect(configured setup.Pipeline, next *setup.Resolved) (applied bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.pipeline == nil || r.fault != nil ||
@@ -227,15 +216,15 @@ func (r *runner) redirect(configured Pipeline, next *Resolved) (applied bool) {
 }
 
 // adopt leaves the pipeline undisturbed if nothing that it uses has changed. The caller holds the lock.
-func (r *runner) adopt(next *Resolved) {
-	if !r.resolved.equivalent(next) {
+func (r *runner) adopt(next *setup.Resolved) {
+	if !r.resolved.Equivalent(next) {
 		r.pipeline.Redirect(next.Destination)
 		r.logTarget("the table, the cluster or the configuration has changed", next)
 	}
 	r.resolved = next
 }
 
-func (r *runner) logTarget(message string, resolved *Resolved) {
+func (r *runner) logTarget(message string, resolved *setup.Resolved) {
 	target := resolved.Target
 	r.log.Info(message, "table", target.Table.String(), "local", target.Local.String(), "key", target.Key,
 		"weights", target.Cluster.Weights(), "columns", len(target.Columns))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chute-ingest/chute/ingest/decode"
 	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/internal/fieldpath"
 )
 
 func TestEveryFramingGivesTheSameRows(t *testing.T) {
@@ -173,7 +174,7 @@ func TestSplitPath(t *testing.T) {
 		`'it''s'`: {"it's"}, "$.a.b": {"a", "b"}, "$ref": {"$ref"}, `""`: {""},
 		"": nil, "a.": nil, ".a": nil, "a..b": nil, "a[": nil, "a[-1]": nil, "a[*]": nil, "a[0": nil, "a[0]b": nil, "a]": nil, `"a`: nil, `"a"b`: nil,
 	} {
-		if got, err := decode.SplitPath(text); !slices.Equal(got, want) || (err == nil) != (want != nil) {
+		if got, err := fieldpath.Split(text); !slices.Equal(got, want) || (err == nil) != (want != nil) {
 			t.Errorf("%s gives %q, %v", text, got, err)
 		}
 	}
@@ -182,7 +183,7 @@ func TestSplitPath(t *testing.T) {
 func FuzzSplitPath(f *testing.F) {
 	f.Add(`a[0]."b.c"['d']`)
 	f.Fuzz(func(t *testing.T, text string) {
-		steps, err := decode.SplitPath(text)
+		steps, err := fieldpath.Split(text)
 		if err != nil {
 			return
 		}
@@ -190,7 +191,7 @@ func FuzzSplitPath(f *testing.F) {
 		for _, step := range steps {
 			quoted = append(quoted, `"`+strings.ReplaceAll(step, `"`, `""`)+`"`)
 		}
-		if again, err := decode.SplitPath(strings.Join(quoted, ".")); err != nil || !slices.Equal(again, steps) {
+		if again, err := fieldpath.Split(strings.Join(quoted, ".")); err != nil || !slices.Equal(again, steps) {
 			t.Errorf("%q gives %q, but quoted %q, %v", text, steps, again, err)
 		}
 	})

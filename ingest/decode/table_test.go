@@ -16,6 +16,7 @@ import (
 	"github.com/chute-ingest/chute/batcher/column"
 	"github.com/chute-ingest/chute/ingest/decode"
 	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/internal/fieldpath"
 )
 
 // optionsOf reads columns written as "name Type [DEFAULT] [<- path | <- @kafka]; ...".
@@ -34,7 +35,7 @@ func optionsOf(tb testing.TB, columns string) decode.Options {
 		if kafka, ok := strings.CutPrefix(from, "@"); ok {
 			source = decode.Source{Kafka: kafka}
 		} else if mapped {
-			if source.Path, err = decode.SplitPath(from); err != nil {
+			if source.Path, err = fieldpath.Split(from); err != nil {
 				tb.Fatal(err)
 			}
 		}

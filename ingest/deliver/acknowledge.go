@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/chute-ingest/chute/internal/clickhouse/pinned"
 )
 
 // peerDelayLimit is how far the second of two replicas may lag before it is no longer waited for.
@@ -182,7 +184,7 @@ func (d *delivery) insert(ctx context.Context, writer *replica, lostParts uint64
 	token := d.tokenAfter(lostParts)
 	quorum, _ := d.quorum(d.block)
 	began := time.Now()
-	err = d.use(ctx, writer, insertTimeout, func(ctx context.Context, node Node) (err error) {
+	err = d.use(ctx, writer, pinned.InsertTimeout, func(ctx context.Context, node Node) (err error) {
 		duplicate, err = node.Insert(ctx, Attempt{Block: d.block, Token: token, Quorum: quorum, BeforeData: func() error {
 			if err := d.block.Check(ctx); err != nil {
 				if ctx.Err() != nil {
@@ -234,5 +236,5 @@ func (d *delivery) replication(ctx context.Context, r *replica) (state Replicati
 }
 
 func (d *delivery) sync(ctx context.Context, r *replica) error {
-	return d.use(ctx, r, insertTimeout, func(ctx context.Context, node Node) error { return node.Sync(ctx) })
+	return d.use(ctx, r, pinned.InsertTimeout, func(ctx context.Context, node Node) error { return node.Sync(ctx) })
 }

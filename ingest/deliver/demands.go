@@ -1,5 +1,7 @@
 package deliver
 
+import "github.com/chute-ingest/chute/internal/clickhouse/pinned"
+
 // Demands are what inserts into a shard ask of its replicas.
 type Demands struct {
 	// Pinned are the settings of an INSERT.
@@ -12,5 +14,5 @@ type Demands struct {
 // Demands says what a new block would ask for.
 func (o Options) Demands() Demands {
 	setting, copies := o.quorum(&Block{Quorum: (&Shard{options: o}).UsesQuorum()})
-	return Demands{Pinned: pinnedSettings("token", setting), Quorum: copies, quorum: setting}
+	return Demands{Pinned: pinned.Settings("token", setting), Quorum: copies, quorum: setting}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
+	"github.com/chute-ingest/chute/internal/clickhouse/pinned"
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 	"github.com/chute-ingest/chute/topology"
 )
@@ -170,12 +171,12 @@ func (n *node) checkTypes(ctx context.Context, expected map[string]string) (err 
 	return nil
 }
 
-func (n *node) Sync(ctx context.Context) error { return n.syncWithin(ctx, syncTimeout) }
+func (n *node) Sync(ctx context.Context) error { return n.syncWithin(ctx, pinned.SyncTimeout) }
 
 func (n *node) syncWithin(ctx context.Context, limit time.Duration) error {
 	for _, table := range n.ReplicatedStores {
 		ctx, cancel := withTimeout(ctx, queryTimeout)
-		err := n.conn.Exec(ctx, "SYSTEM SYNC REPLICA "+table.SQL()+" LIGHTWEIGHT", map[string]string{"receive_timeout": seconds(limit)})
+		err := n.conn.Exec(ctx, "SYSTEM SYNC REPLICA "+table.SQL()+" LIGHTWEIGHT", map[string]string{"receive_timeout": pinned.Seconds(limit)})
 		cancel()
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -57,6 +58,8 @@ type rehearsal struct {
 	// Each objection closes conn. last is the latest that has worked.
 	conn, last *chconn.Conn
 }
+
+const rehearsalTimeout = 30 * time.Second
 
 var constraintName = regexp.MustCompile("^Constraint (`[^`]*`)")
 

@@ -15,6 +15,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/internal/fieldpath"
 	"github.com/chute-ingest/chute/sharding"
 	"github.com/chute-ingest/chute/sharding/expr"
 	"github.com/chute-ingest/chute/topology/catalog"
@@ -105,7 +106,7 @@ func Compile(target *catalog.Target, mapping Mapping) (*Plan, error) {
 		options.Unmatched = p.noteUnmatched
 	}
 	if mapping.Root != "" {
-		if options.Root, err = decode.SplitPath(mapping.Root); err != nil {
+		if options.Root, err = fieldpath.Split(mapping.Root); err != nil {
 			return nil, fmt.Errorf("root: %w", err)
 		}
 	}
@@ -166,7 +167,7 @@ func (p *Plan) readColumns(mapping Mapping) error {
 		case source.Path == "":
 			c.source = defaultSource(c.Name)
 		default:
-			if c.source.Path, err = decode.SplitPath(source.Path); err != nil {
+			if c.source.Path, err = fieldpath.Split(source.Path); err != nil {
 				return fmt.Errorf("columns: %s: %w", c.Name, err)
 			}
 		}

@@ -4,43 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
 // The server's definitions are cut into tokens and never parsed as a whole:
 // only a few names and numbers are wanted from them.
-
-const defaultDatabase = "default"
-
-// ParseTable reads a table's name as people type it: db.table or table, each
-// part bare or quoted. A bare part may hold anything but dots, quotes and spaces.
-func ParseTable(text string) (chsql.Table, error) {
-	var parts []string
-	for rest, more := text, true; more; {
-		var name, extra string
-		if rest = strings.TrimSpace(rest); rest != "" && chsql.IsQuote(rest[0]) {
-			unquoted, length, err := chsql.Unquote(rest)
-			if err != nil {
-				return chsql.Table{}, err
-			}
-			if extra, rest, more = strings.Cut(rest[length:], "."); strings.TrimSpace(extra) == "" {
-				name = unquoted
-			}
-		} else if extra, rest, more = strings.Cut(rest, "."); !strings.ContainsAny(strings.TrimSpace(extra), "'`\" \t\r\n") {
-			name = strings.TrimSpace(extra)
-		}
-		parts = append(parts, name)
-	}
-	if len(parts) == 1 {
-		parts = []string{defaultDatabase, parts[0]}
-	}
-	if len(parts) != 2 || slices.Contains(parts, "") {
-		return chsql.Table{}, errors.New("write database.table, with backticks around a name that holds a dot, a quote or a space")
-	}
-	return chsql.Table{Database: parts[0], Name: parts[1]}, nil
-}
 
 // distribution is the arguments of a Distributed engine.
 type distribution struct {

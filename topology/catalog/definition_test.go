@@ -11,25 +11,12 @@ import (
 	chsql "github.com/chute-ingest/chute/internal/clickhouse/sql"
 )
 
-func TestTableNamesAreReadAsPeopleTypeThem(t *testing.T) {
-	for text, want := range map[string]string{
-		"db.t": "`db`.`t`", " db . t ": "`db`.`t`", "t": "`default`.`t`", "my-db.2024_événements": "`my-db`.`2024_événements`",
-		"`a.b`.\"c d\"": "`a.b`.`c d`", "`a``b`.`c\\`\\x41`": "`a\\`b`.`c\\`A`", "`db.t`": "`default`.`db.t`",
-		"": "", "a.b.c": "", "db.": "", ".t": "", "a b": "", "`a": "", "`a`b": "", "db.``": "",
-	} {
-		got, err := ParseTable(text)
-		if (err != nil) != (want == "") || err == nil && got.SQL() != want {
-			t.Errorf("%q: got %s, %v; want %q", text, got.SQL(), err, want)
-		}
-	}
-}
-
 func TestAnyNameSurvivesEveryDefinition(t *testing.T) {
 	names := rapid.OneOf(rapid.StringN(1, 8, -1), rapid.StringMatching("([,.()'`\"\\\\ ]|TO|AS|SETTINGS){1,6}"))
 	rapid.Check(t, func(t *rapid.T) {
 		name := chsql.Table{Database: names.Draw(t, "database"), Name: names.Draw(t, "table")}
 		database, table := chsql.Literal(name.Database), chsql.Literal(name.Name)
-		if got, err := ParseTable(name.SQL()); got != name {
+		if got, err := chsql.ParseTable(name.SQL()); got != name {
 			t.Fatalf("table: %q, %v", got, err)
 		}
 		key := "f([1, 2], " + table + ", (a, " + name.SQL() + "))"
@@ -87,8 +74,8 @@ func FuzzDefinitions(f *testing.F) {
 		_, _ = parseDistributed(sql)
 		_, _ = parseSettings(sql)
 		_, _, _ = parseViewTarget(sql)
-		if name, err := ParseTable(sql); err == nil {
-			if again, err := ParseTable(name.SQL()); again != name {
+		if name, err := chsql.ParseTable(sql); err == nil {
+			if again, err := chsql.ParseTable(name.SQL()); again != name {
 				t.Fatalf("%q became %q, %v", name, again, err)
 			}
 		}

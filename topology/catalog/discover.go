@@ -22,7 +22,7 @@ import (
 // An error that holds a *Refusal will stay until the configuration or the
 // tables change. After any other, wait and call Discover again.
 func Discover(ctx context.Context, o Options) (*Target, error) {
-	name, err := ParseTable(o.Table)
+	name, err := chsql.ParseTable(o.Table)
 	if err != nil {
 		return nil, refuse("table %q: %w", o.Table, err)
 	}

@@ -66,7 +66,7 @@ type View struct {
 
 // Inspect asks the nodes that Discover would, and goes on after any fault.
 func Inspect(ctx context.Context, o Options) (*Inspection, error) {
-	name, err := ParseTable(o.Table)
+	name, err := chsql.ParseTable(o.Table)
 	if err != nil {
 		return nil, refuse("table %q: %w", o.Table, err)
 	}
@@ -117,7 +117,7 @@ func (e *entrance) local() chsql.Table {
 	if !e.isDistributed() {
 		return e.table.name
 	}
-	return chsql.Table{Database: cmp.Or(e.distribution.local.Database, defaultDatabase), Name: e.distribution.local.Name}
+	return chsql.Table{Database: cmp.Or(e.distribution.local.Database, chsql.DefaultDatabase), Name: e.distribution.local.Name}
 }
 
 // inspect reads first what needs no grant on a system table, and stops at the

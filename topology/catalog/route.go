@@ -80,7 +80,7 @@ func (r *route) localTable() (chsql.Table, error) {
 		return local, refuse("%s names no database, and the replicas of cluster %q have different default databases %q: "+
 			"chute needs one local table on every node", r.entrance.table.name, r.cluster.Name, r.view.DefaultDatabases)
 	}
-	local.Database = cmp.Or(r.view.DefaultDatabases[0], defaultDatabase)
+	local.Database = cmp.Or(r.view.DefaultDatabases[0], chsql.DefaultDatabase)
 	return local, nil
 }
 

@@ -8,15 +8,6 @@ import (
 	"strings"
 )
 
-// Table names a table in a database.
-type Table struct{ Database, Name string }
-
-// String is the name for people.
-func (t Table) String() string { return t.Database + "." + t.Name }
-
-// SQL is the name for a query.
-func (t Table) SQL() string { return Identifier(t.Database) + "." + Identifier(t.Name) }
-
 // The server reads all of these escapes, and writes those of the first printedEscapes.
 const (
 	escapeLetters  = "0bfnrt\\aev'\"`/="

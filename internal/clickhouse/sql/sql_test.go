@@ -63,3 +63,16 @@ func FuzzScan(f *testing.F) {
 		}
 	})
 }
+
+func TestTableNamesAreReadAsPeopleTypeThem(t *testing.T) {
+	for text, want := range map[string]string{
+		"db.t": "`db`.`t`", " db . t ": "`db`.`t`", "t": "`default`.`t`", "my-db.2024_événements": "`my-db`.`2024_événements`",
+		"`a.b`.\"c d\"": "`a.b`.`c d`", "`a``b`.`c\\`\\x41`": "`a\\`b`.`c\\`A`", "`db.t`": "`default`.`db.t`",
+		"": "", "a.b.c": "", "db.": "", ".t": "", "a b": "", "`a": "", "`a`b": "", "db.``": "",
+	} {
+		got, err := ParseTable(text)
+		if (err != nil) != (want == "") || err == nil && got.SQL() != want {
+			t.Errorf("%q: got %s, %v; want %q", text, got.SQL(), err, want)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/chute-ingest/chute/ingest/decode"
 	"github.com/chute-ingest/chute/ingest/decode/format"
 	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
+	"github.com/chute-ingest/chute/internal/fieldpath"
 )
 
 // Table is a decoder and its columns.
@@ -44,7 +45,7 @@ func New(tb testing.TB, f format.Format, columns string, root ...string) *Table 
 		name, typeName, _ := strings.Cut(definition, " ")
 		path := []string{name}
 		if mapped {
-			path = Must(decode.SplitPath(from))
+			path = Must(fieldpath.Split(from))
 		}
 		spec := column.Spec{Name: name, Type: Must(chtype.Parse(typeName)), HasDefault: hasDefault, Zone: time.FixedZone("Asia/Tokyo", 9*3600)}
 		o.Columns, o.Sources = append(o.Columns, spec), append(o.Sources, decode.Source{Path: path})

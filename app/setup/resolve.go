@@ -1,17 +1,19 @@
-package daemon
+// Package setup is the wiring that the commands share: from a pipeline's configuration, and
+// what the servers say, to the options of its parts. It runs no pipeline.
+package setup
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
+	"runtime"
 	"time"
 
 	"github.com/chute-ingest/chute/app/config"
 	"github.com/chute-ingest/chute/ingest"
 	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/ingest/plan"
+	"github.com/chute-ingest/chute/ingest/start"
 	chconn "github.com/chute-ingest/chute/internal/clickhouse/conn"
 	"github.com/chute-ingest/chute/internal/kafka"
 	"github.com/chute-ingest/chute/topology"
@@ -30,8 +32,8 @@ type Pipeline struct {
 	Own    *config.Pipeline
 	// ReadsOnly says that no row will be written, so that a read-only login will do.
 	ReadsOnly bool
-	// earlier is the table as a running pipeline knows it, if one does.
-	earlier *catalog.Target
+	// Earlier is the table as a running pipeline knows it, if one does.
+	Earlier *catalog.Target
 
 	// receivers outlasts the changes of the table that a running pipeline follows.
 	receivers *deliver.Receivers
@@ -88,7 +90,7 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 			return nil, err
 		}
 	}
-	target.Succeed(p.earlier)
+	target.Succeed(p.Earlier)
 	if p, err = p.WithTopics(ctx); err != nil {
 		return nil, err
 	}
@@ -97,21 +99,6 @@ func (p Pipeline) Resolve(ctx context.Context) (*Resolved, error) {
 	}
 	p.receivers = new(deliver.Receivers)
 	return p.resolveTarget(ctx, target)
-}
-
-// turns let a few pipelines resolve at once. Dozens would make the servers too slow for each to ever finish.
-type turns chan struct{}
-
-const resolvingAtOnce = 8
-
-func (t turns) resolve(ctx context.Context, p Pipeline) (*Resolved, error) {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return p.Resolve(ctx)
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 func (p Pipeline) discover(ctx context.Context) (*catalog.Target, error) {
@@ -196,23 +183,6 @@ func (p Pipeline) destination(target *catalog.Target) (*ingest.Destination, erro
 	return d, nil
 }
 
-// equivalent reports whether a pipeline would act the same under either.
-func (r *Resolved) equivalent(other *Resolved) bool {
-	return sameTarget(r.Target, other.Target) && reflect.DeepEqual(r.Own, other.Own) && r.Destination.Limits == other.Destination.Limits &&
-		reflect.DeepEqual(r.Connection(), other.Connection()) && r.Config.Datacenter == other.Config.Datacenter &&
-		reflect.DeepEqual(r.Config.SchemaRegistry, other.Config.SchemaRegistry)
-}
-
-// sameTarget ignores what depends on the moment, or on which nodes answered.
-func sameTarget(a, b *catalog.Target) bool {
-	lasting := func(t catalog.Target) catalog.Target {
-		t.Zone, t.Witnesses, t.HasRows, t.Nodes, t.Versions = nil, nil, false, nil, nil
-		return t
-	}
-	return reflect.DeepEqual(lasting(*a), lasting(*b)) && a.Zone.String() == b.Zone.String() &&
-		slices.ContainsFunc(a.Witnesses, func(w string) bool { return slices.Contains(b.Witnesses, w) })
-}
-
 // NeededWindow is how long the tables must remember a token, or 0 if they need not.
 func (p Pipeline) NeededWindow() time.Duration {
 	if p.Own.Delivery == config.AtLeastOnce {
@@ -232,4 +202,13 @@ func (p Pipeline) checkWindow(tables catalog.ShardTables) error {
 	}
 	return fmt.Errorf("the deduplication window of %v covers %v at one part each max_wait, and a replay after a crash needs %v (%d session timeouts): "+
 		"run ALTER TABLE ... MODIFY SETTING %s on every node, or raise batch.max_wait", tables.Stores, window, needed, sessionsInWindow, setting)
+}
+
+// Ingest is the part of a pipeline's options that the configuration decides.
+func (p Pipeline) Ingest() ingest.Options {
+	return ingest.Options{
+		Name: p.Own.Name, Group: p.Own.Group, Topics: p.Own.Topics, DeadLetterTopic: p.Own.DeadLetterTopic,
+		InitialOffset: start.InitialOffset(p.Own.InitialOffset), SessionTimeout: p.Config.Kafka.SessionTimeout,
+		Resend: p.Own.Delivery == config.AtLeastOnce, NewTopicsFromStart: p.Own.TopicsPattern != "", Workers: runtime.GOMAXPROCS(0),
+	}
 }

@@ -1,4 +1,4 @@
-package daemon
+package setup
 
 import (
 	"cmp"
@@ -30,8 +30,8 @@ const (
 	heapPerCore = 16 << 20
 )
 
-// applyMemoryLimit also gives up the cores that the limit cannot pay for.
-func applyMemoryLimit(cfg *config.Config) {
+// ApplyMemoryLimit also gives up the cores that the limit cannot pay for.
+func ApplyMemoryLimit(cfg *config.Config) {
 	debug.SetMemoryLimit(heapLimit(cfg))
 	if cores := int(heapLimit(cfg) / heapPerCore); cores < runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(cores)

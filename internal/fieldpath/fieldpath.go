@@ -1,4 +1,5 @@
-package decode
+// Package fieldpath reads the paths by which a mapping names the fields of a record.
+package fieldpath
 
 import (
 	"errors"
@@ -7,11 +8,11 @@ import (
 	"strings"
 )
 
-// SplitPath takes a path apart: properties.mag, geometry.coordinates[0], or with
+// Split takes a path apart: properties.mag, geometry.coordinates[0], or with
 // a key that holds a dot or a bracket, labels."app.name" or labels["app.name"].
 // Inside quotes, single or double, a doubled quote stands for one. A leading $. is
 // dropped, as it is how JSONPath says the same.
-func SplitPath(text string) ([]string, error) {
+func Split(text string) ([]string, error) {
 	var steps []string
 	rest := strings.TrimSpace(text)
 	if strings.HasPrefix(rest, "$.") || strings.HasPrefix(rest, "$[") {

@@ -1,4 +1,4 @@
-package daemon
+package setup
 
 import (
 	"cmp"
@@ -60,11 +60,12 @@ func (p Pipeline) WithTopics(ctx context.Context) (Pipeline, error) {
 		return p, refusal{err}
 	}
 	defer broker.Close()
-	return p.withTopicsOf(ctx, broker)
+	return p.WithTopicsOf(ctx, broker)
 }
 
-// withTopicsOf spares a caller that has a client a new login.
-func (p Pipeline) withTopicsOf(ctx context.Context, broker *kafka.Client) (Pipeline, error) {
+// WithTopicsOf spares a caller that has a client a new login.
+// WithTopicsOf is WithTopics through a client that is at hand.
+func (p Pipeline) WithTopicsOf(ctx context.Context, broker *kafka.Client) (Pipeline, error) {
 	if p.Own.TopicsPattern == "" {
 		return p, nil
 	}

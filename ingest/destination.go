@@ -28,8 +28,8 @@ type Destination struct {
 	Shards []deliver.Options
 	// HasRows says that the table held rows when it was last looked at.
 	HasRows bool
-	// Witnesses tell this table from one of the same name in another cluster.
-	Witnesses []string
+	// TableIDs tell this table from one of the same name in another cluster.
+	TableIDs []string
 	// CheckColumns, if set, fails if a column that Plan fills has been modified or dropped.
 	// With strict it also fails if one has been added, or if that cannot be told.
 	CheckColumns func(ctx context.Context, strict bool) error

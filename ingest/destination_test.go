@@ -14,7 +14,7 @@ import (
 func TestFingerprintsStayAsTheyAre(t *testing.T) {
 	compiled, err := plan.Compile(&catalog.Target{
 		Local: chsql.Table{Database: "db", Name: "local"}, Key: "intHash64(id)", PartitionKey: "toYYYYMM(at)", Zone: time.UTC,
-		Columns: []catalog.Column{
+		Columns: []catalog.Definition{
 			{Name: "id", Type: "UInt64", KeyType: "UInt64"},
 			{Name: "at", Type: "DateTime", KeyType: "DateTime", Kind: "DEFAULT", Expression: "now()", LocalKind: "DEFAULT", LocalExpression: "now()"},
 		},

@@ -52,7 +52,7 @@ func (p *Pipeline) join(ctx context.Context, label start.Label) (*membership, er
 		return nil, err
 	}
 	// While too few brokers are up for its replicas, the topic is left to the first letter.
-	if err := o.Broker.EnsureArchive(ctx, o.DeadLetterTopic); err != nil && !errors.Is(err, kerr.InvalidReplicationFactor) {
+	if err := o.Broker.EnsureLetterTopic(ctx, o.DeadLetterTopic); err != nil && !errors.Is(err, kerr.InvalidReplicationFactor) {
 		return nil, fmt.Errorf("dead letters: %w", err)
 	}
 	m := &membership{

@@ -37,7 +37,7 @@ type Broker interface {
 	Surviving(ctx context.Context, positions map[kafka.Partition]kafka.Position) (map[kafka.Partition]int64, error)
 	Follow(from map[kafka.Partition]kafka.Position, budget int) (kafka.Reader, error)
 
-	EnsureArchive(ctx context.Context, topic string) error
+	EnsureLetterTopic(ctx context.Context, topic string) error
 	Produce(ctx context.Context, records []*kgo.Record) error
 }
 
@@ -111,7 +111,7 @@ func New(o Options, destination *Destination) *Pipeline {
 		schemaWaiter: retry.New(o.Log),
 		rereadWaiter: retry.New(o.Log),
 		wanted:       destination,
-		firstLabel:   start.NewLabel(destination.Witnesses),
+		firstLabel:   start.NewLabel(destination.TableIDs),
 	}
 	p.metrics = newMetrics(o.Registerer, p.lag)
 	p.draining, p.drain = context.WithCancel(context.Background())
@@ -130,7 +130,7 @@ func (o Options) newStarter() *start.Starter {
 func (p *Pipeline) label() start.Label {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.firstLabel.With(start.NewLabel(p.wanted.Witnesses))
+	return p.firstLabel.With(start.NewLabel(p.wanted.TableIDs))
 }
 
 var errDraining = errors.New("the pipeline is draining")
@@ -212,7 +212,7 @@ func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
 	if !p.batchOpen {
 		defer t.heedDrain()()
 	}
-	if !member.label.Overlaps(start.NewLabel(t.Witnesses)) {
+	if !member.label.Overlaps(start.NewLabel(t.TableIDs)) {
 		return fmt.Errorf("%w: the table has been replaced", errRejoin)
 	}
 	if err := p.starter.CheckMembers(t.filling, member.label); err != nil {

@@ -14,7 +14,7 @@ import (
 func Preflight(ctx context.Context, o Options, d *Destination, partitions []kafka.Partition) (faults []error) {
 	o.Log = slog.New(slog.DiscardHandler)
 	starter := o.newStarter()
-	if err := starter.CheckMembers(ctx, start.NewLabel(d.Witnesses)); err != nil {
+	if err := starter.CheckMembers(ctx, start.NewLabel(d.TableIDs)); err != nil {
 		faults = append(faults, err)
 	}
 	group, err := starter.ReadGroup(ctx, partitions)

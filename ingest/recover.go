@@ -26,7 +26,7 @@ func (t *term) recover() ([]*ledger.Manifest, error) {
 	if err := t.commit(nil, nil); err != nil {
 		return nil, err
 	}
-	return unfinished, p.starter.Committed(t.working, group, p.archive)
+	return unfinished, p.starter.Committed(t.working, group, p.writeLetters)
 }
 
 // commit settles one batch and records another, or its acknowledgements so far,

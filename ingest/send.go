@@ -104,7 +104,7 @@ func (t *term) recordProgress(b *batch) error {
 func (t *term) sendLetters(ctx context.Context, letters []*kgo.Record) error {
 	p := t.pipeline
 	return p.letterWaiter.Do(ctx, func() error {
-		if err := p.archive(ctx, letters); err != nil {
+		if err := p.writeLetters(ctx, letters); err != nil {
 			return fmt.Errorf("dead letters: %w", err)
 		}
 		if count, due := p.refused.Add(len(letters)); due {
@@ -114,10 +114,10 @@ func (t *term) sendLetters(ctx context.Context, letters []*kgo.Record) error {
 	})
 }
 
-// archive writes to the dead-letter topic. If that is missing, it is created for the next attempt.
-func (p *Pipeline) archive(ctx context.Context, records []*kgo.Record) error {
+// writeLetters writes to the dead-letter topic. If that is missing, it is created for the next attempt.
+func (p *Pipeline) writeLetters(ctx context.Context, records []*kgo.Record) error {
 	if err := p.options.Broker.Produce(ctx, records); err != nil {
-		return errors.Join(err, p.options.Broker.EnsureArchive(ctx, p.options.DeadLetterTopic))
+		return errors.Join(err, p.options.Broker.EnsureLetterTopic(ctx, p.options.DeadLetterTopic))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func TestDiscoveryOfReplicatedTables(t *testing.T) {
 	discoveryRun(t, c, "lost_nodes", func(d *discoveryCase) {
 		d.create(discoveryReplicated("{shard}"), "main")
 		c.Nodes[3].Kill()
-		d.equal([]int{d.target().Shards[1].Copies, len(d.target().Witnesses)}, []int{2, 3})
+		d.equal([]int{d.target().Shards[1].Copies, len(d.target().TableIDs)}, []int{2, 3})
 		c.Keepers[0].Kill()
 		d.waits("Keeper")
 	})

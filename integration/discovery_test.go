@@ -65,12 +65,12 @@ func discoveryMainCase(d *discoveryCase) {
 	d.equal([]chsql.Table{target.Table, target.Local}, d.tables("d", "l"))
 	d.equal([]string{target.Cluster.Name, target.Key, target.PartitionKey, target.Zone.String()},
 		[]string{"main", `cityHash64(id, ',\')')`, "toDate(at)", "Europe/Berlin"})
-	d.equal(target.Columns, []catalog.Column{
+	d.equal(target.Columns, []catalog.Definition{
 		{Name: "s", Type: "LowCardinality(String)", KeyType: "String", Kind: "DEFAULT", Expression: "'a,b'", LocalKind: "DEFAULT", LocalExpression: "'local'"},
 		{Name: "id", Type: "UInt64", KeyType: "UInt32"},
 		{Name: "twice", Type: "UInt64", KeyType: "UInt64", Kind: "ALIAS", Expression: "id * 2", LocalKind: "ALIAS", LocalExpression: "id * 2"},
 	})
-	d.equal(target.LocalOnly, []catalog.Column{
+	d.equal(target.LocalOnly, []catalog.Definition{
 		{Name: "at", Type: "DateTime", KeyType: "DateTime", Kind: "DEFAULT", Expression: "now()", LocalKind: "DEFAULT", LocalExpression: "now()"},
 	})
 	for i, weight := range []uint32{3, 0} {
@@ -83,7 +83,7 @@ func discoveryMainCase(d *discoveryCase) {
 		d.equal(target.Shards[i], catalog.ShardTables{Stores: d.tables("l"), Copies: 1, WindowParts: 50})
 	}
 	uuids := d.cluster.MustQuery(d, d.expand("SELECT uuid FROM system.tables WHERE database = '@' AND name = 'l'"))
-	d.equal(target.Witnesses, []string{min(uuids[0], uuids[1]), max(uuids[0], uuids[1])})
+	d.equal(target.TableIDs, []string{min(uuids[0], uuids[1]), max(uuids[0], uuids[1])})
 	d.equal(target.HasRows, false)
 	d.execOn(1, "INSERT INTO @.l (id) VALUES (1)")
 	d.equal(d.target().HasRows, true)
@@ -249,5 +249,5 @@ func discoveryLostNodes(d *discoveryCase) {
 	second.Kill()
 	d.options.Table = d.expand("@.mirrored")
 	target := d.target()
-	d.equal([]int{len(target.Cluster.Shards[0].Replicas), target.Shards[0].Copies, len(target.Witnesses)}, []int{2, 2, 1})
+	d.equal([]int{len(target.Cluster.Shards[0].Replicas), target.Shards[0].Copies, len(target.TableIDs)}, []int{2, 2, 1})
 }

@@ -138,7 +138,7 @@ func trimmedLetterTopic(t *testing.T, cluster *testcluster.Cluster) {
 	expectWaiting := func(want int) {
 		t.Helper()
 		got := 0
-		for _, reason := range s.archive().Reasons {
+		for _, reason := range s.inventory().Reasons {
 			got += reason.Letters
 		}
 		if got != want {

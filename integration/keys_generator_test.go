@@ -26,7 +26,7 @@ func keysTable(t *testing.T, zone string, definitions ...string) expr.Table {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table.Columns = append(table.Columns, expr.Column{Name: name, Type: typ, Kind: parts[1], Expression: parts[2]})
+		table.Columns = append(table.Columns, expr.Input{Name: name, Type: typ, Kind: parts[1], Expression: parts[2]})
 	}
 	return table
 }

@@ -87,7 +87,7 @@ func TestRowsLandWhereTheDistributedTablePutsThem(t *testing.T) {
 		data := dataset.Dataset{Layout: "ORDER BY tuple()", Rows: 2000}
 		for _, bits := range []int{8, 16, 32, 64} {
 			name := fmt.Sprint("i", bits)
-			data.Columns = append(data.Columns, dataset.Column{Name: name, Type: fmt.Sprint("Int", bits)})
+			data.Columns = append(data.Columns, dataset.Field{Name: name, Type: fmt.Sprint("Int", bits)})
 			shardingKeys = append(shardingKeys, name, "intHash64("+name+")", "cityHash64("+name+")")
 		}
 		data.Records = func(yield func([]byte) bool) {

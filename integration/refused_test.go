@@ -31,7 +31,7 @@ func (s *scenario) lettersCommand(args ...string) string {
 	return string(output)
 }
 
-func (s *scenario) archive() (a deadletters.Archive) {
+func (s *scenario) inventory() (a deadletters.Inventory) {
 	s.Helper()
 	s.must(json.Unmarshal([]byte(s.lettersCommand("--json")), &a))
 	return a
@@ -161,7 +161,7 @@ func TestDeadLettersAreReplayedOnce(t *testing.T) {
 		marked.Headers = append(marked.Headers, header)
 	}
 	s.must(s.broker.Produce(t.Context(), append(written[:50:50], &marked, &kgo.Record{Topic: topic, Value: []byte(`{"id":2000}`)})...))
-	if a := s.archive(); len(a.Reasons) != 1 || a.Reasons[0].Column != "n" || a.Reasons[0].Letters != 146 || a.Reasons[0].PossiblyStored != 1 || a.Repeats != 50 || a.Foreign != 1 {
+	if a := s.inventory(); len(a.Reasons) != 1 || a.Reasons[0].Column != "n" || a.Reasons[0].Letters != 146 || a.Reasons[0].PossiblyStored != 1 || a.Repeats != 50 || a.Foreign != 1 {
 		t.Fatalf("the list is %s", s.lettersCommand())
 	}
 	t.Log(s.lettersCommand())
@@ -187,7 +187,7 @@ func TestDeadLettersAreReplayedOnce(t *testing.T) {
 	s.lettersCommand("replay", "--possibly-stored")
 	s.lettersCommand("replay", "--possibly-stored")
 	s.expect("SELECT count(), uniqExact(id), max(n), max(id) FROM @.events", "402\t402\t70000\t1000")
-	if a := s.archive(); len(a.Reasons) > 0 {
+	if a := s.inventory(); len(a.Reasons) > 0 {
 		t.Errorf("still waiting: %s", s.lettersCommand())
 	}
 	s.stop(chute)

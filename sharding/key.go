@@ -22,7 +22,7 @@ type Key struct {
 }
 
 type input struct {
-	expr.Column
+	expr.Input
 	value *expr.Program // nil without a default
 }
 
@@ -57,7 +57,7 @@ func (k *Key) addInputs(p *expr.Program, finished map[string]bool) (err error) {
 			return fmt.Errorf("column %s is defined by itself", column.Name)
 		}
 		finished[column.Name] = false
-		in := input{Column: column}
+		in := input{Input: column}
 		if column.Expression != "" {
 			if in.value, err = expr.CompileDefault(column, k.table); err != nil {
 				return err

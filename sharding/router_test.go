@@ -28,7 +28,7 @@ func tableOf(t testing.TB, definitions ...string) expr.Table {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table.Columns = append(table.Columns, expr.Column{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
+		table.Columns = append(table.Columns, expr.Input{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
 	}
 	return table
 }

@@ -104,7 +104,7 @@ func (a *auditor) keyColumns() ([]string, error) {
 		if c.Kind == "DEFAULT" {
 			c.Expression = ""
 		}
-		seen.Columns = append(seen.Columns, expr.Column{Name: c.Name, Kind: c.Kind, Expression: c.Expression})
+		seen.Columns = append(seen.Columns, expr.Input{Name: c.Name, Kind: c.Kind, Expression: c.Expression})
 	}
 	switch usage, err := expr.Analyze(a.Target.Key, seen); {
 	case err != nil:

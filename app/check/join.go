@@ -97,7 +97,7 @@ type keyForm struct {
 	sql     string
 	table   expr.Table // in which those columns are plain
 	shape   string
-	columns []expr.Column
+	columns []expr.Input
 	// deterministic says that the columns alone decide the key.
 	deterministic bool
 }
@@ -108,7 +108,7 @@ func keyForms(t *catalog.Target) (forms []keyForm) {
 	table := expr.Table{Zone: t.Zone}
 	for _, c := range t.Columns {
 		if keyType, err := chtype.Parse(c.KeyType); err == nil {
-			table.Columns = append(table.Columns, expr.Column{Name: c.Name, Type: keyType})
+			table.Columns = append(table.Columns, expr.Input{Name: c.Name, Type: keyType})
 		}
 	}
 	written, err := newKeyForm(t.Key, table)

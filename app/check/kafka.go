@@ -73,13 +73,13 @@ func (c *checker) openTopics(ctx context.Context, client *kafka.Client) (*sample
 	if err != nil {
 		return nil, err
 	}
-	switch archive, err := client.CheckArchive(ctx, c.Ingest.DeadLetterTopic); {
+	switch letters, err := client.CheckLetterTopic(ctx, c.Ingest.DeadLetterTopic); {
 	case err != nil:
 		c.note(Fault, deadLettersSubject, "%v", err)
-	case archive.Exists && archive.Replicas < archive.SourceReplicas:
+	case letters.Exists && letters.Replicas < letters.SourceReplicas:
 		c.note(Advice, deadLettersSubject, "topic %s has %s and its source has %d, so losing fewer brokers would lose letters and halt the pipeline: add replicas with kafka-reassign-partitions",
-			c.Ingest.DeadLetterTopic, count(archive.Replicas, "replica"), archive.SourceReplicas)
-	case archive.Exists:
+			c.Ingest.DeadLetterTopic, count(letters.Replicas, "replica"), letters.SourceReplicas)
+	case letters.Exists:
 		c.note(OK, deadLettersSubject, "topic %s exists", c.Ingest.DeadLetterTopic)
 	default:
 		c.note(OK, deadLettersSubject, "topic %s will be created", c.Ingest.DeadLetterTopic)

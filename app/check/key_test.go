@@ -20,7 +20,7 @@ func adviceOn(rows int, weights []uint32, next func() uint64) (subjects []Subjec
 	for row := range rows {
 		value := next()
 		key := rand.NewPCG(value, 1).Uint64()
-		s.add(row/sample.RunLength, key, slots[key%uint64(len(slots))], fmt.Sprint(value))
+		s.add(row/sample.StretchLength, key, slots[key%uint64(len(slots))], fmt.Sprint(value))
 	}
 	for _, f := range s.judge(&Sample{}, nil) {
 		if f.Level == Advice {

@@ -24,7 +24,7 @@ type keyObserver struct {
 
 // keyInput is a column that records give the key.
 type keyInput struct {
-	plan.Column
+	plan.Description
 	// epochs counts the rows in which it is a number that reads as about the record's own time.
 	epochs int
 }
@@ -38,7 +38,7 @@ func newKeyObserver(p *plan.Plan, weights []uint32) (*keyObserver, error) {
 	o.clock, o.random = usage.Clock, usage.Random
 	for _, c := range p.Columns() {
 		if c.FromRecord && c.Index >= 0 && slices.Contains(usage.Columns, c.Name) {
-			o.inputs = append(o.inputs, &keyInput{Column: c})
+			o.inputs = append(o.inputs, &keyInput{Description: c})
 		}
 	}
 	return o, nil

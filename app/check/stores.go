@@ -46,10 +46,10 @@ func (c *checker) checkStores(in *catalog.Inspection) {
 
 // unpinnedColumns returns the local table's columns as a view sees them. Those that
 // the key or PARTITION BY reads lose their defaults, as a retry repeats their values.
-func (c *checker) unpinnedColumns() []expr.Column {
-	var columns []expr.Column
+func (c *checker) unpinnedColumns() []expr.Input {
+	var columns []expr.Input
 	for _, column := range c.destination.Plan.Columns() {
-		columns = append(columns, column.Column)
+		columns = append(columns, column.Input)
 	}
 	usage, _ := expr.Analyze(c.target.PartitionKey, expr.Table{Columns: columns}) // the plan has analysed it
 	if key := c.destination.Plan.Key; key != nil {
@@ -65,17 +65,17 @@ func (c *checker) unpinnedColumns() []expr.Column {
 
 // partitionedByClock follows a store's PARTITION BY through its defaults and the
 // view's SELECT to the defaults of the source.
-func partitionedByClock(store catalog.Store, view catalog.View, source []expr.Column) bool {
+func partitionedByClock(store catalog.Store, view catalog.View, source []expr.Input) bool {
 	var own, selected expr.Table
 	for _, column := range store.Columns {
 		if _, given := view.Outputs[column.Name]; given {
 			column.Expression = ""
 		}
-		own.Columns = append(own.Columns, expr.Column{Name: column.Name, Expression: column.Expression})
+		own.Columns = append(own.Columns, expr.Input{Name: column.Name, Expression: column.Expression})
 	}
 	for name, expression := range view.Outputs {
 		if expression != name {
-			selected.Columns = append(selected.Columns, expr.Column{Name: name, Expression: expression})
+			selected.Columns = append(selected.Columns, expr.Input{Name: name, Expression: expression})
 		}
 	}
 	selected.Columns = append(selected.Columns, source...)

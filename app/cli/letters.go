@@ -25,14 +25,14 @@ func deadLettersCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
 	onPipeline(cmd, func(p setup.Pipeline) error {
-		archive, err := deadletters.Read(cmd.Context(), lettersOf(p))
+		inventory, err := deadletters.Read(cmd.Context(), lettersOf(p))
 		switch {
 		case err != nil:
 			return err
 		case *asJSON:
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(archive)
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(inventory)
 		default:
-			return archive.WriteText(cmd.OutOrStdout())
+			return inventory.WriteText(cmd.OutOrStdout())
 		}
 	})
 	cmd.AddCommand(replayCommand())

@@ -94,7 +94,7 @@ type Pipeline struct {
 	MinCopies       int    // 0 for auto
 	Batch           Batch
 	Settings        map[string]string
-	Columns         map[string]Column // by column name
+	Columns         map[string]ColumnMapping // by column name
 }
 
 // InitialOffset says where a group without offsets starts. At most one field is set.
@@ -124,8 +124,8 @@ type Batch struct {
 	MaxBytes int64
 }
 
-// Column says where a column's value comes from. At most one of Path, Kafka and SQL is set.
-type Column struct {
+// ColumnMapping says where a column's value comes from. At most one of Path, Kafka and SQL is set.
+type ColumnMapping struct {
 	Path  string // as typed
 	Kafka string // topic, partition, offset, timestamp, key, headers or value
 	SQL   string

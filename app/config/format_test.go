@@ -33,7 +33,7 @@ pipelines:
 	a, b := c.Pipelines[0], c.Pipelines[1]
 	assertEqual(t, c.SchemaRegistry, SchemaRegistry{URL: "https://r:8081", User: "u", Password: "secret"})
 	assertEqual(t, []any{a.TopicsPattern, a.Format, a.CSV, a.Filter}, []any{"^(?:a|b.*)$", FormatTSV, CSV{"absent", ';'}, "n > 1"})
-	assertEqual(t, a.Columns, map[string]Column{"host": {SQL: "domain(url)"}, "at": {Unit: "ms"}, "day": {Path: "d", Layout: "%d.%m.%Y"}})
+	assertEqual(t, a.Columns, map[string]ColumnMapping{"host": {SQL: "domain(url)"}, "at": {Unit: "ms"}, "day": {Path: "d", Layout: "%d.%m.%Y"}})
 	assertEqual(t, []string{b.Schema.File, b.Schema.Message}, []string{filepath.Join(dir, "row.proto"), "Row"})
 	if load("two").Pipelines[1].Schema == b.Schema {
 		t.Error("a changed schema file gives the same configuration")

@@ -82,7 +82,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Root: "a.b", ShardingKey: "rand()", DeadLetterTopic: "dead", Delivery: AtLeastOnce, MinCopies: 2,
 			Batch:    Batch{MaxWait: 500 * time.Millisecond, MaxRows: 1000000, MaxBytes: 64 << 20},
 			Settings: map[string]string{"max_threads": "2"},
-			Columns:  map[string]Column{"x": {Path: "a.x"}, "y": {Path: "a.y"}, "z": {Kafka: "offset"}},
+			Columns:  map[string]ColumnMapping{"x": {Path: "a.x"}, "y": {Path: "a.y"}, "z": {Kafka: "offset"}},
 		}, {
 			Name: "q", Topics: []string{"t"}, Table: "d.u", Group: "chute.q", Format: FormatJSON, Broadcast: "main",
 			DeadLetterTopic: "chute.q.dead-letters", Delivery: ExactlyOnce, Batch: Batch{MaxWait: 5 * time.Second},

@@ -169,18 +169,18 @@ func readSettings(v value) map[string]string {
 	return settings
 }
 
-func readColumns(v value) map[string]Column {
+func readColumns(v value) map[string]ColumnMapping {
 	entries, _ := v.entries()
-	columns := map[string]Column{}
+	columns := map[string]ColumnMapping{}
 	for _, e := range entries {
 		columns[e.name] = readColumn(e.value)
 	}
 	return columns
 }
 
-func readColumn(v value) (c Column) {
+func readColumn(v value) (c ColumnMapping) {
 	if v.node.Kind != yaml.MappingNode {
-		return Column{Path: convert(v, checkPath)}
+		return ColumnMapping{Path: convert(v, checkPath)}
 	}
 	faults := len(v.file.faults)
 	given := v.read(keys{

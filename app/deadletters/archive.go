@@ -45,8 +45,8 @@ func (s Source) client(class Class) (*kafka.Client, error) {
 
 func (s Source) group(class Class) string { return s.Kafka.Group + "." + string(class) }
 
-// Archive is what the topic held when it was read.
-type Archive struct {
+// Inventory is what the topic held when it was read.
+type Inventory struct {
 	Pipeline string `json:"pipeline"`
 	Topic    string `json:"topic"`
 	// Reasons sums up the letters that have yet to be replayed, the commonest first.
@@ -98,8 +98,8 @@ type receipt struct {
 }
 
 // Read goes through the topic twice: a receipt stands after the letters that it covers.
-func Read(ctx context.Context, s Source) (*Archive, error) {
-	a := &Archive{
+func Read(ctx context.Context, s Source) (*Inventory, error) {
+	a := &Inventory{
 		Pipeline: s.Pipeline, Topic: s.Topic, Reasons: []*Reason{}, ends: map[int32]int64{}, waiting: map[place]Class{},
 		handled: map[Class]map[int32]int64{}, receipted: map[Class]map[int32]int64{NotStored: {}, PossiblyStored: {}},
 	}
@@ -161,7 +161,7 @@ func raise(offsets, to map[int32]int64) {
 	}
 }
 
-func (a *Archive) noteReceipt(r *kgo.Record) bool {
+func (a *Inventory) noteReceipt(r *kgo.Record) bool {
 	var found receipt
 	if deadletter.IsReceipt(r) && json.Unmarshal(r.Value, &found) == nil && found.Pipeline == a.Pipeline && a.receipted[found.Class] != nil {
 		raise(a.receipted[found.Class], found.Below)
@@ -171,7 +171,7 @@ func (a *Archive) noteReceipt(r *kgo.Record) bool {
 
 // add counts a record. The first copy of a letter stands for all, and stays the
 // first, as the copies share a partition.
-func (a *Archive) add(r *kgo.Record, seen map[identity]bool, reasons map[[2]string]*Reason) error {
+func (a *Inventory) add(r *kgo.Record, seen map[identity]bool, reasons map[[2]string]*Reason) error {
 	a.ends[r.Partition] = r.Offset + 1
 	letter, err := deadletter.Open(r)
 	switch {
@@ -222,7 +222,7 @@ func (r *Reason) add(written time.Time, possiblyStored bool) {
 }
 
 // Waiting counts the letters of a class that have yet to be replayed.
-func (a *Archive) Waiting(class Class) (n int) {
+func (a *Inventory) Waiting(class Class) (n int) {
 	for _, own := range a.waiting {
 		if own == class {
 			n++

@@ -22,10 +22,10 @@ import (
 
 const progressInterval = 100 * time.Millisecond
 
-// Replay runs the archive's waiting letters of one class through the pipeline
+// Replay runs the inventory's waiting letters of one class through the pipeline
 // that o and destination describe. Those that are refused again become new
 // letters. It waits out faults as `chute run` does, and may be stopped and run again.
-func Replay(ctx context.Context, s Source, a *Archive, class Class, o ingest.Options, destination ingest.Destination) error {
+func Replay(ctx context.Context, s Source, a *Inventory, class Class, o ingest.Options, destination ingest.Destination) error {
 	client, err := s.client(class)
 	if err != nil {
 		return err
@@ -49,8 +49,8 @@ func Replay(ctx context.Context, s Source, a *Archive, class Class, o ingest.Opt
 	return a.writeReceipt(ctx, client, class)
 }
 
-// run drains the pipeline once it has committed all that the archive knows.
-func (a *Archive) run(ctx context.Context, pipeline *ingest.Pipeline) error {
+// run drains the pipeline once it has committed all that the inventory knows.
+func (a *Inventory) run(ctx context.Context, pipeline *ingest.Pipeline) error {
 	finished := func() bool {
 		left := maps.Clone(a.ends)
 		for _, p := range pipeline.Status().Partitions {
@@ -74,7 +74,7 @@ func (a *Archive) run(ctx context.Context, pipeline *ingest.Pipeline) error {
 	return pipeline.Run(ctx)
 }
 
-func (a *Archive) writeReceipt(ctx context.Context, client *kafka.Client, class Class) error {
+func (a *Inventory) writeReceipt(ctx context.Context, client *kafka.Client, class Class) error {
 	if maps.Equal(a.handled[class], a.receipted[class]) {
 		return nil
 	}
@@ -90,19 +90,19 @@ func (a *Archive) writeReceipt(ctx context.Context, client *kafka.Client, class 
 }
 
 // selection is the topic as one class's replay sees it: it ends where the
-// archive does, and whatever is not to be stored is a tombstone.
+// inventory does, and whatever is not to be stored is a tombstone.
 type selection struct {
 	*kafka.Client
-	archive *Archive
-	class   Class
+	inventory *Inventory
+	class     Class
 }
 
 func (s selection) choose(records []*kgo.Record) []*kgo.Record {
 	return slices.DeleteFunc(records, func(r *kgo.Record) bool {
-		if r.Offset >= s.archive.ends[r.Partition] {
+		if r.Offset >= s.inventory.ends[r.Partition] {
 			return true
 		}
-		if s.archive.waiting[place{r.Partition, r.Offset}] != s.class {
+		if s.inventory.waiting[place{r.Partition, r.Offset}] != s.class {
 			r.Value = nil
 		}
 		return false
@@ -110,11 +110,11 @@ func (s selection) choose(records []*kgo.Record) []*kgo.Record {
 }
 
 func (s selection) Fetch(ctx context.Context, p kafka.Partition, topicID [16]byte, offset int64, budget int) ([]*kgo.Record, int64, error) {
-	if offset >= s.archive.ends[p.Number] {
+	if offset >= s.inventory.ends[p.Number] {
 		return nil, offset, errOvertaken
 	}
 	records, next, err := s.Client.Fetch(ctx, p, topicID, offset, budget)
-	return s.choose(records), min(next, s.archive.ends[p.Number]), err
+	return s.choose(records), min(next, s.inventory.ends[p.Number]), err
 }
 
 var errOvertaken = errors.New("a later replay has left a batch open that holds newer letters: stop this one and run it again")

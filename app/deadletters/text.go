@@ -9,8 +9,8 @@ import (
 	"github.com/chute-ingest/chute/internal/terminal"
 )
 
-// WriteText describes the archive for people.
-func (a *Archive) WriteText(w io.Writer) error {
+// WriteText describes the inventory for people.
+func (a *Inventory) WriteText(w io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s in %s", a.Pipeline, terminal.Count(len(a.waiting), "dead letter"), a.Topic)
 	var others []string

@@ -84,7 +84,7 @@ type Explainer struct {
 }
 
 type shownColumn struct {
-	plan.Column
+	plan.Description
 	typeName, clause string
 }
 
@@ -110,7 +110,7 @@ func New(target *catalog.Target, p *plan.Plan, datacenter string) (*Explainer, e
 		e.places = append(e.places, place)
 	}
 	for _, c := range p.Columns() {
-		shown := shownColumn{Column: c, typeName: c.Type.String(), clause: "type's default"}
+		shown := shownColumn{Description: c, typeName: c.Type.String(), clause: "type's default"}
 		if c.Expression != "" {
 			shown.clause = c.Kind + " " + c.Expression
 		}

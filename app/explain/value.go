@@ -35,7 +35,7 @@ func NewValues(c *column.Column) (*Values, error) {
 	if v.isContainer() || v.isString() || v.isChoice() || v.isBeyondExpressions() {
 		return v, nil
 	}
-	program, err := expr.Compile("toString(value)", expr.Table{Columns: []expr.Column{{Name: "value", Type: c.Type}}, Zone: c.Zone()})
+	program, err := expr.Compile("toString(value)", expr.Table{Columns: []expr.Input{{Name: "value", Type: c.Type}}, Zone: c.Zone()})
 	if err != nil {
 		return nil, err
 	}

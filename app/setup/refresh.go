@@ -68,9 +68,9 @@ func (r *Resolved) Equivalent(other *Resolved) bool {
 // sameTarget ignores what depends on the moment, or on which nodes answered.
 func sameTarget(a, b *catalog.Target) bool {
 	lasting := func(t catalog.Target) catalog.Target {
-		t.Zone, t.Witnesses, t.HasRows, t.Nodes, t.Versions = nil, nil, false, nil, nil
+		t.Zone, t.TableIDs, t.HasRows, t.Nodes, t.Versions = nil, nil, false, nil, nil
 		return t
 	}
 	return reflect.DeepEqual(lasting(*a), lasting(*b)) && a.Zone.String() == b.Zone.String() &&
-		slices.ContainsFunc(a.Witnesses, func(w string) bool { return slices.Contains(b.Witnesses, w) })
+		slices.ContainsFunc(a.TableIDs, func(w string) bool { return slices.Contains(b.TableIDs, w) })
 }

@@ -146,7 +146,7 @@ func (p Pipeline) destination(target *catalog.Target) (*ingest.Destination, erro
 	if err != nil {
 		return nil, err
 	}
-	d := &ingest.Destination{HasRows: target.HasRows, Witnesses: target.Witnesses, Registry: schemas, CheckColumns: target.WatchColumns(p.Discovery()).Check}
+	d := &ingest.Destination{HasRows: target.HasRows, TableIDs: target.TableIDs, Registry: schemas, CheckColumns: target.WatchColumns(p.Discovery()).Check}
 	if d.Plan, err = plan.Compile(target, mapping); err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func events(rows int) (records unpackedRun) {
 func eventsOptions(tb testing.TB, source *feed, key string, limits Limits, workers int) Options {
 	table := &catalog.Target{Key: key, Zone: time.UTC}
 	for _, c := range dataset.Events(1, 0).Columns {
-		table.Columns = append(table.Columns, catalog.Column{Name: c.Name, Type: c.Type, KeyType: c.Type})
+		table.Columns = append(table.Columns, catalog.Definition{Name: c.Name, Type: c.Type, KeyType: c.Type})
 	}
 	compiled, err := plan.Compile(table, plan.Mapping{})
 	must(tb, err)

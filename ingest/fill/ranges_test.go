@@ -50,7 +50,7 @@ func TestARangeCoversExactlyItsRows(t *testing.T) {
 	const records = 6000
 	table := &catalog.Target{Key: "id", Zone: time.UTC}
 	for _, c := range [][2]string{{"id", "UInt64"}, {"any", "Dynamic"}, {"bag", "JSON"}} {
-		table.Columns = append(table.Columns, catalog.Column{Name: c[0], Type: c[1], KeyType: c[1]})
+		table.Columns = append(table.Columns, catalog.Definition{Name: c[0], Type: c[1], KeyType: c[1]})
 	}
 	compiled, err := plan.Compile(table, plan.Mapping{})
 	must(t, err)

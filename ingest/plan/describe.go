@@ -5,9 +5,9 @@ import (
 	"github.com/chute-ingest/chute/sharding/expr"
 )
 
-// Column is a column of the local table, with the default that chute's inserts give it.
-type Column struct {
-	expr.Column
+// Description is a column of the local table, with the default that chute's inserts give it.
+type Description struct {
+	expr.Input
 	// Index is its place in a block, or -1 if it is left to the server.
 	Index int
 	// FromRecord says that a record can set it.
@@ -15,10 +15,10 @@ type Column struct {
 }
 
 // Columns lists the local table's columns: first those that the configured table has, in its order.
-func (p *Plan) Columns() []Column {
-	columns := make([]Column, len(p.columns))
+func (p *Plan) Columns() []Description {
+	columns := make([]Description, len(p.columns))
 	for i, c := range p.columns {
-		columns[i] = Column{Column: c.Column, Index: c.index, FromRecord: c.source.Path != nil || c.source.Kafka != ""}
+		columns[i] = Description{Input: c.Input, Index: c.index, FromRecord: c.source.Path != nil || c.source.Kafka != ""}
 	}
 	return columns
 }
@@ -31,7 +31,7 @@ func (p *Plan) KeyUsage() (expr.Usage, error) { return p.usage(p.target.Key) }
 func (p *Plan) ByPartition() (*Plan, error) {
 	table := expr.Table{Zone: p.target.Zone}
 	for _, c := range p.columns {
-		seen := c.Column
+		seen := c.Input
 		if c.index < 0 {
 			seen.Kind = alias
 		}

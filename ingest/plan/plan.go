@@ -79,8 +79,8 @@ type Plan struct {
 // tableColumn is a column of the local table, with the default that an insert
 // through the configured table would give it.
 type tableColumn struct {
-	expr.Column
-	definition catalog.Column
+	expr.Input
+	definition catalog.Definition
 	mapped     Source
 	source     decode.Source
 	// index is its place in a block, or -1.
@@ -142,7 +142,7 @@ func (p *Plan) readColumns(mapping Mapping) error {
 		if err != nil {
 			return fmt.Errorf("column %s: %w", definition.Name, err)
 		}
-		c := &tableColumn{definition: definition, index: -1, Column: expr.Column{
+		c := &tableColumn{definition: definition, index: -1, Input: expr.Input{
 			Name: definition.Name, Type: columnType, Kind: definition.Kind, Expression: definition.Expression,
 		}}
 		p.columns = append(p.columns, c)

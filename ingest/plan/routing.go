@@ -55,7 +55,7 @@ func (p *Plan) keyTable() (expr.Table, map[string]*tableColumn, error) {
 		if err != nil {
 			return table, nil, fmt.Errorf("column %s: %w", d.Name, err)
 		}
-		seen := expr.Column{Name: d.Name, Type: keyType, Kind: d.Kind, Expression: d.Expression}
+		seen := expr.Input{Name: d.Name, Type: keyType, Kind: d.Kind, Expression: d.Expression}
 		if d.Kind != alias && keyType.String() != c.Type.String() {
 			wire := seen
 			wire.Name, wire.Type = p.freeName("local_"+d.Name), c.Type
@@ -78,7 +78,7 @@ func (p *Plan) describeRouting(mapping Mapping) error {
 	p.storage = fmt.Sprintf("%q %q %t %q %q", p.target.Local, p.target.PartitionKey, p.target.Broadcast, mapping.Root, mapping.FormatName)
 	local := expr.Table{Zone: p.target.Zone}
 	for _, c := range p.columns {
-		local.Columns = append(local.Columns, c.Column)
+		local.Columns = append(local.Columns, c.Input)
 	}
 	if p.target.PartitionKey != "" {
 		usage, err := expr.Analyze(p.target.PartitionKey, local)

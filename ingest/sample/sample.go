@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// RunLength is the most records in one run of a Spread.
-	RunLength = 100
-	// maxBytes bounds what a sample holds, but for one record a run or partition.
+	// StretchLength is the most records in one stretch of a Spread.
+	StretchLength = 100
+	// maxBytes bounds what a sample holds, but for one record a stretch or partition.
 	maxBytes = 64 << 20
 	// fetchBudget stops a fetch from decompressing much more than is wanted.
 	fetchBudget = 256 << 10
@@ -72,27 +72,27 @@ func (s *Source) Only(number int32) *Source {
 	return &Source{client: s.client, logs: slices.DeleteFunc(slices.Clone(s.logs), func(l kafka.Span) bool { return l.Number != number })}
 }
 
-// Spread returns about n records, in runs of neighbours. The runs lie evenly over
+// Spread returns about n records, in stretches of neighbours. The stretches lie evenly over
 // all offsets, so each partition and each period has its share, and the same
-// offsets give the same sample. No run is empty.
+// offsets give the same sample. No stretch is empty.
 func (s *Source) Spread(ctx context.Context, n int) ([][]*kgo.Record, error) {
-	stretches := spread(s.logs, (n+RunLength-1)/RunLength)
-	runs, err := s.readAll(ctx, stretches, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (run []*kgo.Record, err error) {
-		room := maxBytes / len(stretches)
+	spans := spread(s.logs, (n+StretchLength-1)/StretchLength)
+	stretches, err := s.readAll(ctx, spans, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (stretch []*kgo.Record, err error) {
+		room := maxBytes / len(spans)
 		err = from.Each(ctx, l, func(r *kgo.Record) bool {
-			run, room = append(run, detach(r)), room-kafka.RecordSize(r)
-			return len(run) < RunLength && room > 0
+			stretch, room = append(stretch, detach(r)), room-kafka.RecordSize(r)
+			return len(stretch) < StretchLength && room > 0
 		})
-		return run, err
+		return stretch, err
 	})
-	return slices.DeleteFunc(runs, func(run []*kgo.Record) bool { return len(run) == 0 }), err
+	return slices.DeleteFunc(stretches, func(stretch []*kgo.Record) bool { return len(stretch) == 0 }), err
 }
 
-// spread cuts the logs into blocks of RunLength offsets, and draws one from each of
+// spread cuts the logs into blocks of StretchLength offsets, and draws one from each of
 // n equal groups of blocks: a fixed step could fall in with a rhythm of the topic.
-// A stretch goes on up to the next one, as compaction may have thinned its block.
-func spread(logs []kafka.Span, n int) (stretches []kafka.Span) {
-	blocks := func(l kafka.Span) int64 { return (max(l.End-l.Start, 0) + RunLength - 1) / RunLength }
+// A span goes on up to the next one, as compaction may have thinned its block.
+func spread(logs []kafka.Span, n int) (spans []kafka.Span) {
+	blocks := func(l kafka.Span) int64 { return (max(l.End-l.Start, 0) + StretchLength - 1) / StretchLength }
 	var total, passed int64
 	for _, l := range logs {
 		total += blocks(l)
@@ -104,14 +104,14 @@ func spread(logs []kafka.Span, n int) (stretches []kafka.Span) {
 		for ; block >= passed+blocks(logs[0]); logs = logs[1:] {
 			passed += blocks(logs[0])
 		}
-		stretch := logs[0]
-		stretch.Start += (block - passed) * RunLength
-		if last := len(stretches) - 1; last >= 0 && stretches[last].Partition == stretch.Partition {
-			stretches[last].End = stretch.Start
+		span := logs[0]
+		span.Start += (block - passed) * StretchLength
+		if last := len(spans) - 1; last >= 0 && spans[last].Partition == span.Partition {
+			spans[last].End = span.Start
 		}
-		stretches = append(stretches, stretch)
+		spans = append(spans, span)
 	}
-	return stretches
+	return spans
 }
 
 // Newest returns up to n records from the ends of the partitions, oldest first.
@@ -124,11 +124,11 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 			whole = whole && tails[i].Start == s.logs[i].Start
 		}
 		cut := make([]bool, len(tails))
-		runs, err := s.readAll(ctx, tails, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (run []*kgo.Record, err error) {
-			run, cut[slices.Index(tails, l)], err = readLast(ctx, from, l, maxBytes/len(tails))
-			return run, err
+		stretches, err := s.readAll(ctx, tails, func(ctx context.Context, from *kafka.SpanReader, l kafka.Span) (stretch []*kgo.Record, err error) {
+			stretch, cut[slices.Index(tails, l)], err = readLast(ctx, from, l, maxBytes/len(tails))
+			return stretch, err
 		})
-		records := slices.Concat(runs...)
+		records := slices.Concat(stretches...)
 		if err != nil || whole || len(records) >= n || slices.Contains(cut, true) {
 			slices.SortStableFunc(records, func(a, b *kgo.Record) int {
 				return cmp.Or(a.Timestamp.Compare(b.Timestamp), cmp.Compare(a.Offset, b.Offset))
@@ -139,14 +139,14 @@ func (s *Source) Newest(ctx context.Context, n int) ([]*kgo.Record, error) {
 }
 
 // readLast keeps as many of the last records as there is room for.
-func readLast(ctx context.Context, from *kafka.SpanReader, l kafka.Span, room int) (run []*kgo.Record, cut bool, err error) {
+func readLast(ctx context.Context, from *kafka.SpanReader, l kafka.Span, room int) (stretch []*kgo.Record, cut bool, err error) {
 	err = from.Each(ctx, l, func(r *kgo.Record) bool {
-		for run, room = append(run, detach(r)), room-kafka.RecordSize(r); room < 0 && len(run) > 1; run = run[1:] {
-			room, run[0], cut = room+kafka.RecordSize(run[0]), nil, true
+		for stretch, room = append(stretch, detach(r)), room-kafka.RecordSize(r); room < 0 && len(stretch) > 1; stretch = stretch[1:] {
+			room, stretch[0], cut = room+kafka.RecordSize(stretch[0]), nil, true
 		}
 		return true
 	})
-	return run, cut, err
+	return stretch, cut, err
 }
 
 // From passes each partition's records from an offset on to take, until that returns false.
@@ -181,21 +181,21 @@ func (s *Source) Rate(ctx context.Context, now time.Time) (float64, error) {
 
 // readAll gives each fetcher a row of neighbouring logs, which may share a fetch.
 func (s *Source) readAll(ctx context.Context, logs []kafka.Span, read func(context.Context, *kafka.SpanReader, kafka.Span) ([]*kgo.Record, error)) ([][]*kgo.Record, error) {
-	runs := make([][]*kgo.Record, len(logs))
+	stretches := make([][]*kgo.Record, len(logs))
 	group, ctx := errgroup.WithContext(ctx)
 	for fetcher := range fetchers {
 		group.Go(func() (err error) {
 			from := s.newReader()
 			for i := fetcher * len(logs) / fetchers; i < (fetcher+1)*len(logs)/fetchers; i++ {
 				// An offset is out of range if retention has passed by since Open.
-				if runs[i], err = read(ctx, from, logs[i]); err != nil && !errors.Is(err, kerr.OffsetOutOfRange) {
+				if stretches[i], err = read(ctx, from, logs[i]); err != nil && !errors.Is(err, kerr.OffsetOutOfRange) {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	return runs, group.Wait()
+	return stretches, group.Wait()
 }
 
 func (s *Source) newReader() *kafka.SpanReader {

@@ -85,7 +85,7 @@ func TestRunsOfOneRecordBatchShareAFetch(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	const total = 100 * RunLength
+	const total = 100 * StretchLength
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "topic"))
 	must(err)
 	defer cluster.Close()

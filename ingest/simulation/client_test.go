@@ -140,7 +140,7 @@ func (c client) Fetch(ctx context.Context, p kafka.Partition, id [16]byte, offse
 	return f.records, f.next, err
 }
 
-func (c client) EnsureArchive(ctx context.Context, _ string) error {
+func (c client) EnsureLetterTopic(ctx context.Context, _ string) error {
 	_, err := ask(ctx, c.process, "archive", func() none { return none{} })
 	return err
 }

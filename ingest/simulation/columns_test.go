@@ -27,8 +27,10 @@ const (
 // columns is a version of the table: the ALTERs that it has had.
 type columns struct{ added, narrowed, renamed bool }
 
-func (c columns) list() []catalog.Column {
-	column := func(name, typ string) catalog.Column { return catalog.Column{Name: name, Type: typ, KeyType: typ} }
+func (c columns) list() []catalog.Definition {
+	column := func(name, typ string) catalog.Definition {
+		return catalog.Definition{Name: name, Type: typ, KeyType: typ}
+	}
 	name, typ := amountColumn, "UInt32"
 	if c.renamed {
 		name = totalColumn
@@ -36,7 +38,7 @@ func (c columns) list() []catalog.Column {
 	if c.narrowed {
 		typ = "UInt8"
 	}
-	list := []catalog.Column{column("id", "UInt64"), column("origin", "String"), column(name, typ)}
+	list := []catalog.Definition{column("id", "UInt64"), column("origin", "String"), column(name, typ)}
 	if c.added {
 		list = append(list, column(extraColumn, "UInt32"))
 	}
@@ -47,7 +49,7 @@ func (c columns) list() []catalog.Column {
 func (w *world) admit(s *shard, sent *rows) error {
 	stored := s.columns.list()
 	for _, column := range sent.header {
-		at := slices.IndexFunc(stored, func(c catalog.Column) bool { return c.Name == column.Name })
+		at := slices.IndexFunc(stored, func(c catalog.Definition) bool { return c.Name == column.Name })
 		if at < 0 {
 			w.note(columnGone, column.Name)
 			return serverError(proto.ErrNoSuchColumnInTable)

@@ -60,7 +60,7 @@ func (p *process) destination() *ingest.Destination {
 	w := p.world
 	l := w.layouts[len(w.layouts)-1]
 	d := &ingest.Destination{
-		Plan: w.compile(), CheckColumns: p.columnCheck(w.agreed), Witnesses: []string{"the table"},
+		Plan: w.compile(), CheckColumns: p.columnCheck(w.agreed), TableIDs: []string{"the table"},
 		HasRows: slices.ContainsFunc(w.broker.records, func(r *record) bool { return len(r.parts) > 0 }),
 		Limits:  fill.Limits{MaxWait: w.maxWait, MaxRows: w.maxRows, MaxBytes: 8 << 20, FetchBytes: 1 << 20},
 	}

@@ -10,7 +10,7 @@ import (
 
 // rows is the server's copy of a block, whose memory is the sender's again once its call has returned.
 type rows struct {
-	header []catalog.Column
+	header []catalog.Definition
 	values []rowValues
 }
 
@@ -24,7 +24,7 @@ type rowValues struct {
 func readRows(input proto.Input) *rows {
 	read := &rows{values: make([]rowValues, input[0].Data.Rows())}
 	for _, column := range input {
-		read.header = append(read.header, catalog.Column{Name: column.Name, Type: string(column.Data.Type())})
+		read.header = append(read.header, catalog.Definition{Name: column.Name, Type: string(column.Data.Type())})
 		var wire proto.Buffer
 		column.Data.EncodeColumn(&wire)
 		rest, width := wire.Buf, len(wire.Buf)/len(read.values)

@@ -1,4 +1,4 @@
-// Package stage turns a run of records into rows and finds each row's shard. The
+// Package stage turns a chunk of records into rows and finds each row's shard. The
 // pipeline, `chute explain` and `chute check` all go through it, so they agree.
 // It does no I/O and knows nothing of batches.
 package stage
@@ -17,10 +17,10 @@ import (
 	"github.com/chute-ingest/chute/sharding"
 )
 
-// Stage holds one run of records, and keeps its memory for the next. It is for
+// Stage holds one chunk of records, and keeps its memory for the next. It is for
 // one goroutine. What its methods return is valid until the next Decode.
 type Stage struct {
-	// MaxBytes ends a run whose rows may have grown so large.
+	// MaxBytes ends a chunk whose rows may have grown so large.
 	MaxBytes int
 
 	decoder *decode.Decoder
@@ -63,9 +63,9 @@ func New(p *plan.Plan) (*Stage, error) {
 	return s, nil
 }
 
-// Decode starts a new run with at least one record from the front of records;
+// Decode starts a new chunk with at least one record from the front of records;
 // Records says which. Where it ends depends on what the decoder remembers, so the
-// same records may give another run. Until Route, every row is in the first shard.
+// same records may give another chunk. Until Route, every row is in the first shard.
 func (s *Stage) Decode(records []*kgo.Record) {
 	s.decoder.Reset()
 	s.firstRow, s.refusals, s.refused = append(s.firstRow[:0], 0), s.refusals[:0], false
@@ -212,13 +212,13 @@ func (s *Stage) UsesClock() bool { return s.usesClock }
 // Stretch is the records from From up to To, which are of one partition.
 type Stretch struct{ From, To int }
 
-// Stretches divides the records of the run.
+// Stretches divides the records of the chunk.
 func (s *Stage) Stretches() []Stretch { return s.stretches }
 
-// Records returns the records of the run.
+// Records returns the records of the chunk.
 func (s *Stage) Records() []*kgo.Record { return s.records }
 
-// Block returns the rows of the run, some of which may be dropped.
+// Block returns the rows of the chunk, some of which may be dropped.
 func (s *Stage) Block() *column.Block { return s.decoder.Block() }
 
 // Rows returns which rows of the block a record gave.

@@ -13,7 +13,7 @@ import (
 )
 
 func TestARunAllocatesNothingOnceWarm(t *testing.T) {
-	target := &catalog.Target{Key: "intHash64(id) + rand()", Zone: time.UTC, Columns: []catalog.Column{{Name: "id", Type: "UInt64", KeyType: "UInt64"}}}
+	target := &catalog.Target{Key: "intHash64(id) + rand()", Zone: time.UTC, Columns: []catalog.Definition{{Name: "id", Type: "UInt64", KeyType: "UInt64"}}}
 	p, err := plan.Compile(target, plan.Mapping{})
 	if err != nil {
 		t.Fatal(err)

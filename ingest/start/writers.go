@@ -19,15 +19,15 @@ const (
 )
 
 // Label tells the group's other members which table this one writes to. It
-// holds the smallest hashes of the table's witnesses, so two instances that
+// holds the smallest hashes of the table's ids, so two instances that
 // reached mostly the same nodes share a hash, and two clusters share none.
 type Label []string
 
 // NewLabel takes the ids of a table on the nodes that were reached.
-func NewLabel(witnesses []string) Label {
-	hashes := make(Label, len(witnesses))
-	for i, witness := range witnesses {
-		hashes[i] = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(witness)))
+func NewLabel(tableIDs []string) Label {
+	hashes := make(Label, len(tableIDs))
+	for i, id := range tableIDs {
+		hashes[i] = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(id)))
 	}
 	slices.Sort(hashes)
 	return hashes[:min(len(hashes), labelHashes)]

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Column is one column of a data set's table.
-type Column struct {
+// Field is one column of a data set's table.
+type Field struct {
 	Name, Type string
 	Path       string // chute's mapping, if the value is not in the field called Name
 	Default    string // the DEFAULT expression, if any
@@ -26,7 +26,7 @@ type Column struct {
 type Dataset struct {
 	Name    string
 	Credit  string // who published the data; empty if it is generated
-	Columns []Column
+	Columns []Field
 	Layout  string // the table's PARTITION BY and ORDER BY clauses
 	Rows    int
 	// Records yields the same JSON objects each time, without newlines. The

@@ -63,7 +63,7 @@ func generate(name, layout string, rows int, g generator) Dataset {
 		}
 	}
 	for _, f := range g.fields {
-		d.Columns = append(d.Columns, Column{Name: f.name, Type: f.columnType})
+		d.Columns = append(d.Columns, Field{Name: f.name, Type: f.columnType})
 	}
 	return d
 }

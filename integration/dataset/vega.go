@@ -50,7 +50,7 @@ func Flights(ctx context.Context) (Dataset, error) {
 	return Dataset{
 		Name:   "flights",
 		Credit: "US Bureau of Transportation Statistics, through vega-datasets",
-		Columns: []Column{
+		Columns: []Field{
 			{Name: "date", Type: "DateTime('UTC')"},
 			{Name: "delay", Type: "Int16"},
 			{Name: "distance", Type: "UInt16"},
@@ -126,7 +126,7 @@ func Earthquakes(ctx context.Context) (Dataset, error) {
 	return Dataset{
 		Name:   "earthquakes",
 		Credit: "US Geological Survey, through vega-datasets",
-		Columns: []Column{
+		Columns: []Field{
 			{Name: "id", Type: "String"},
 			{Name: "time", Type: "DateTime64(3, 'UTC')", Path: "properties.time"},
 			{Name: "updated", Type: "DateTime64(3, 'UTC')", Path: "properties.updated"},

@@ -43,7 +43,7 @@ func timeCommands(ctx context.Context, rows, rounds int, out, progress io.Writer
 		}
 		table = append(table, row)
 	}
-	fmt.Fprintf(out, "\nevents as json; %s; medians of %d\n\n", h.venue.Description, rounds)
+	fmt.Fprintf(out, "\nevents as json; %s; medians of %d\n\n", h.servers.Description, rounds)
 	return report.Table(out, []string{"pipelines", "records in each", "check", "explain", "start-up", "recovery"}, table)
 }
 
@@ -52,7 +52,7 @@ func timeInput(ctx context.Context, h *house, w workload, c contender, rounds in
 	if err != nil {
 		return nil, err
 	}
-	s, err := newStage(ctx, h, w, data)
+	s, err := newTestbed(ctx, h, w, data)
 	if err != nil {
 		return nil, err
 	}
@@ -73,11 +73,11 @@ func timeInput(ctx context.Context, h *house, w workload, c contender, rounds in
 	return row, nil
 }
 
-func (s *stage) timeCheck(ctx context.Context, c contender) (float64, error) {
+func (s *testbed) timeCheck(ctx context.Context, c contender) (float64, error) {
 	return s.timeCommand(ctx, c, nil, "Ready to run", "check", "--sample", strconv.Itoa(min(s.data.Rows, mostSample)))
 }
 
-func (s *stage) timeExplain(ctx context.Context, c contender) (float64, error) {
+func (s *testbed) timeExplain(ctx context.Context, c contender) (float64, error) {
 	var lines bytes.Buffer
 	if err := s.data.WriteLines(&lines, 0, s.data.Rows); err != nil {
 		return 0, err
@@ -86,9 +86,9 @@ func (s *stage) timeExplain(ctx context.Context, c contender) (float64, error) {
 }
 
 // timeCommand runs chute to its end, where it must have written success.
-func (s *stage) timeCommand(ctx context.Context, c contender, input io.Reader, success string, args ...string) (float64, error) {
+func (s *testbed) timeCommand(ctx context.Context, c contender, input io.Reader, success string, args ...string) (float64, error) {
 	config := filepath.Join(s.dir, "chute.yaml")
-	if err := errors.Join(s.store.reset(ctx, false), os.WriteFile(config, []byte(s.chuteConfig("")), 0o600), s.venue.Settle(ctx)); err != nil {
+	if err := errors.Join(s.store.reset(ctx, false), os.WriteFile(config, []byte(s.chuteConfig("")), 0o600), s.servers.Settle(ctx)); err != nil {
 		return 0, err
 	}
 	command := exec.CommandContext(ctx, c.binary, append(args, "--config", config)...)
@@ -118,7 +118,7 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 // timeStart goes from the start of the process until a row can be seen.
-func (s *stage) timeStart(ctx context.Context, c contender) (float64, error) {
+func (s *testbed) timeStart(ctx context.Context, c contender) (float64, error) {
 	figures, err := s.try(ctx, c, report.Drain, "start-up", func(ctx context.Context, r *run) error {
 		if err := r.awaitFirstRow(ctx, r.places()); err != nil {
 			return err
@@ -131,15 +131,15 @@ func (s *stage) timeStart(ctx context.Context, c contender) (float64, error) {
 
 // timeRecovery kills a static member in the middle of an insert, and goes from its
 // restart until that batch is settled.
-func (s *stage) timeRecovery(ctx context.Context, c contender) (float64, error) {
+func (s *testbed) timeRecovery(ctx context.Context, c contender) (float64, error) {
 	c.instance = "one"
 	if err := s.store.reset(ctx, false); err != nil {
 		return 0, err
 	}
 	// A slow view holds the first pipeline's batch open.
-	view := s.venue.Scratch + ".slow"
+	view := s.servers.Scratch + ".slow"
 	onEveryNode := func(sql string) error {
-		return s.venue.Each(func(_, _ int, n *servers.Node) error { return n.Exec(ctx, sql) })
+		return s.servers.Each(func(_, _ int, n *servers.Node) error { return n.Exec(ctx, sql) })
 	}
 	err := onEveryNode("CREATE MATERIALIZED VIEW " + view + " ENGINE = Null AS SELECT sleep(1) + count() AS n FROM " + s.localTable(0))
 	if err != nil {
@@ -151,7 +151,7 @@ func (s *stage) timeRecovery(ctx context.Context, c contender) (float64, error) 
 		}
 		process := r.program.(*testcluster.Chute)
 		process.Kill()
-		if err := errors.Join(onEveryNode("DROP TABLE "+view+" SYNC"), r.venue.Settle(ctx)); err != nil {
+		if err := errors.Join(onEveryNode("DROP TABLE "+view+" SYNC"), r.servers.Settle(ctx)); err != nil {
 			return err
 		}
 		restarted := time.Now()
@@ -176,7 +176,7 @@ func (s *stage) timeRecovery(ctx context.Context, c contender) (float64, error) 
 func (r *run) awaitOpenBatch(ctx context.Context) error {
 	return r.await(ctx, "an insert", stallLimit, func() (bool, error) {
 		var inserts int
-		err := r.venue.Shards[0][0].Scan(ctx,
+		err := r.servers.Shards[0][0].Scan(ctx,
 			"SELECT count() FROM system.processes WHERE query_kind = 'Insert' AND query LIKE '%local_0%' AND written_rows > 0", &inserts)
 		return inserts > 0, err
 	})

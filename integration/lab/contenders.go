@@ -27,7 +27,7 @@ const (
 	passwordVariable = "CHUTE_LAB_CLICKHOUSE_PASSWORD"
 )
 
-// contender is one way to get through a stage's topics.
+// contender is one way to get through a testbed's topics.
 type contender struct {
 	name, kind string
 
@@ -73,7 +73,7 @@ func lineUp(kinds, binaries []string) (all []contender) {
 	return all
 }
 
-func (c contender) enters(s *stage, mode string) bool {
+func (c contender) enters(s *testbed, mode string) bool {
 	switch {
 	case c.kind == report.Chute:
 		return true
@@ -88,7 +88,7 @@ func (c contender) enters(s *stage, mode string) bool {
 	}
 }
 
-func (c contender) start(ctx context.Context, s *stage, mode string) (program, error) {
+func (c contender) start(ctx context.Context, s *testbed, mode string) (program, error) {
 	switch c.kind {
 	case report.Chute:
 		return testcluster.StartChute(ctx, testcluster.ChuteOptions{
@@ -101,24 +101,24 @@ func (c contender) start(ctx context.Context, s *stage, mode string) (program, e
 	}
 }
 
-func (s *stage) newGroup() string {
+func (s *testbed) newGroup() string {
 	group := s.newName()
-	s.venue.Producer.OwnGroup(group)
+	s.servers.Producer.OwnGroup(group)
 	return group
 }
 
-func (s *stage) loginVariables() []string {
-	return []string{userVariable + "=" + s.venue.Login.User, passwordVariable + "=" + s.venue.Login.Password}
+func (s *testbed) loginVariables() []string {
+	return []string{userVariable + "=" + s.servers.Login.User, passwordVariable + "=" + s.servers.Login.Password}
 }
 
 // chuteConfig leaves everything at its default but max_wait, and what the command line names.
-func (s *stage) chuteConfig(instance string) string {
+func (s *testbed) chuteConfig(instance string) string {
 	var config strings.Builder
-	fmt.Fprintf(&config, "kafka:\n  brokers: %q\n", strings.Join(s.venue.Brokers, ","))
+	fmt.Fprintf(&config, "kafka:\n  brokers: %q\n", strings.Join(s.servers.Brokers, ","))
 	if instance != "" {
 		fmt.Fprintf(&config, "  instance_id: %s\n", instance)
 	}
-	address := s.venue.Shards[0][0].Native
+	address := s.servers.Shards[0][0].Native
 	if s.sink != nil {
 		address = s.sink.Address()
 	}
@@ -145,15 +145,15 @@ type rivalProcess struct{ *process.Process }
 
 func (p rivalProcess) Close() { p.Kill() }
 
-func (c contender) startRival(s *stage, mode string) (program, error) {
+func (c contender) startRival(s *testbed, mode string) (program, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	hasDefaults := slices.ContainsFunc(s.data.Columns, func(column dataset.Column) bool { return column.Default != "" })
+	hasDefaults := slices.ContainsFunc(s.data.Columns, func(column dataset.Field) bool { return column.Default != "" })
 	args := []string{
-		"rival", c.kind, "--brokers", strings.Join(s.venue.Brokers, ","), "--rows", strconv.Itoa(s.data.Rows * s.laps),
-		"--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.workload.postRows), "--cores", strconv.Itoa(s.venue.Cores),
+		"rival", c.kind, "--brokers", strings.Join(s.servers.Brokers, ","), "--rows", strconv.Itoa(s.data.Rows * s.laps),
+		"--format", s.format, "--schema", s.schemaFile, "--post-rows", strconv.Itoa(s.workload.postRows), "--cores", strconv.Itoa(s.servers.Cores),
 		"--defaults=" + strconv.FormatBool(hasDefaults), "--quorum=" + strconv.FormatBool(s.needsQuorum()),
 	}
 	if mode != report.Drain {
@@ -162,7 +162,7 @@ func (c contender) startRival(s *stage, mode string) (program, error) {
 	for i, topic := range s.topics {
 		args = append(args, "--topic", topic.Name, "--table", s.table(i))
 	}
-	for _, replicas := range s.venue.Shards {
+	for _, replicas := range s.servers.Shards {
 		args = append(args, "--node", replicas[0].URL)
 	}
 	command := exec.Command(self, args...)
@@ -172,4 +172,4 @@ func (c contender) startRival(s *stage, mode string) (program, error) {
 }
 
 // needsQuorum is true where chute waits for a majority, so that the forwarder does too.
-func (s *stage) needsQuorum() bool { return s.venue.Replicas() >= 3 }
+func (s *testbed) needsQuorum() bool { return s.servers.Replicas() >= 3 }

@@ -27,7 +27,7 @@ func demo(ctx context.Context, rows int, out, progress io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	s, err := newStage(ctx, h, w, data)
+	s, err := newTestbed(ctx, h, w, data)
 	if err != nil {
 		return err
 	}

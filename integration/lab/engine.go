@@ -21,20 +21,20 @@ func engineFormat(format string) string {
 // engine is ClickHouse's Kafka engine: for each pipeline a Kafka table, and a view
 // from it into the Distributed table. It has no process of its own.
 type engine struct {
-	stage *stage
-	node  *servers.Node
-	drops []string
+	testbed *testbed
+	node    *servers.Node
+	drops   []string
 }
 
-func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
-	e := &engine{stage: s, node: s.venue.Shards[0][0]}
+func startEngine(ctx context.Context, s *testbed, mode string) (program, error) {
+	e := &engine{testbed: s, node: s.servers.Shards[0][0]}
 	settings := engineSettings(s, mode)
 	columns, values := engineColumns(s.data)
 	var tables, views []string
 	for i, topic := range s.topics {
-		queue, view := fmt.Sprintf("%s.queue_%d", s.venue.Scratch, i), fmt.Sprintf("%s.view_%d", s.venue.Scratch, i)
+		queue, view := fmt.Sprintf("%s.queue_%d", s.servers.Scratch, i), fmt.Sprintf("%s.view_%d", s.servers.Scratch, i)
 		tables = append(tables, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = Kafka(%s, '%s', '%s', '%s') SETTINGS %s", queue, columns,
-			servers.Literal(strings.Join(s.venue.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), settings))
+			servers.Literal(strings.Join(s.servers.Brokers, ",")), topic.Name, s.newGroup(), engineFormat(s.format), settings))
 		views = append(views, fmt.Sprintf("CREATE MATERIALIZED VIEW %s TO %s AS SELECT %s FROM %s", view, s.table(i), values, queue))
 		e.drops = append(e.drops, "DROP TABLE IF EXISTS "+queue+" SYNC")
 	}
@@ -44,9 +44,9 @@ func startEngine(ctx context.Context, s *stage, mode string) (program, error) {
 // engineSettings keeps every core busy with full blocks, and switches off what
 // the forwarder does in parsing. A Kafka table holds no settings for the INSERT,
 // quorum among them: those come from the server's default profile.
-func engineSettings(s *stage, mode string) string {
+func engineSettings(s *testbed, mode string) string {
 	settings := []string{
-		fmt.Sprint("kafka_num_consumers = ", max(min(s.venue.Cores/len(s.topics), s.workload.partitions), 1)),
+		fmt.Sprint("kafka_num_consumers = ", max(min(s.servers.Cores/len(s.topics), s.workload.partitions), 1)),
 		"kafka_thread_per_consumer = 1", "kafka_consumer_reschedule_ms = 10",
 		// Ten empty polls end a block, so the last one waits as long as chute's.
 		fmt.Sprint("kafka_poll_timeout_ms = ", maxWait.Milliseconds()/10),
@@ -82,7 +82,7 @@ func (*engine) Usage() (testcluster.Usage, error) { return testcluster.Usage{}, 
 func (e *engine) Log() string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	log, err := e.node.Query(ctx, "SELECT DISTINCT arrayJoin(exceptions.text) FROM system.kafka_consumers WHERE database = "+servers.Literal(e.stage.venue.Scratch))
+	log, err := e.node.Query(ctx, "SELECT DISTINCT arrayJoin(exceptions.text) FROM system.kafka_consumers WHERE database = "+servers.Literal(e.testbed.servers.Scratch))
 	if err != nil {
 		return err.Error()
 	}

@@ -27,7 +27,7 @@ type house struct {
 	progress                         io.Writer
 
 	dir        string
-	venue      *servers.Venue
+	servers    *servers.Servers
 	layout     servers.Layout
 	spool      *feed.Spool
 	spooled    string // what the spool holds
@@ -53,14 +53,14 @@ func (h *house) close(ctx context.Context) error {
 }
 
 func (h *house) leave(ctx context.Context) error {
-	if h.venue == nil {
+	if h.servers == nil {
 		return nil
 	}
-	defer func() { h.venue = nil }()
-	return h.venue.Close(ctx)
+	defer func() { h.servers = nil }()
+	return h.servers.Close(ctx)
 }
 
-// enter makes h.venue one that suits the workload.
+// enter makes h.servers suit the workload.
 func (h *house) enter(ctx context.Context, w workload) error {
 	if h.named != nil {
 		return h.enterNamed(ctx, w)
@@ -72,7 +72,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	if w.replicas > 1 && !testcluster.CanReplicate(testcluster.Newest) {
 		return unfitError{errors.New("replication needs CHUTE_CLICKHOUSE_SERVER to name a clickhouse-server binary")}
 	}
-	if h.venue != nil && h.layout == layout {
+	if h.servers != nil && h.layout == layout {
 		return nil
 	}
 	if err := h.leave(ctx); err != nil {
@@ -81,7 +81,7 @@ func (h *house) enter(ctx context.Context, w workload) error {
 	fmt.Fprintf(h.progress, "Starting %d ClickHouse nodes and a broker\n", layout.Shards*layout.Replicas)
 	started, err := servers.Start(ctx, layout)
 	if err == nil {
-		h.venue, h.layout = started, layout
+		h.servers, h.layout = started, layout
 	}
 	return err
 }
@@ -90,15 +90,15 @@ func (h *house) enterNamed(ctx context.Context, w workload) error {
 	if w.sink {
 		return unfitError{errors.New("the counting sink does not run on named servers")}
 	}
-	if h.venue == nil {
+	if h.servers == nil {
 		joined, err := servers.Join(ctx, *h.named)
 		if err != nil {
 			return err
 		}
-		h.venue = joined
+		h.servers = joined
 		fmt.Fprintf(h.progress, "The scratch database, topics and groups are named %s\n", joined.Scratch)
 	}
-	if h.venue.Replicas() < w.replicas {
+	if h.servers.Replicas() < w.replicas {
 		return unfitError{fmt.Errorf("it needs %d replicas a shard", w.replicas)}
 	}
 	return nil
@@ -107,7 +107,7 @@ func (h *house) enterNamed(ctx context.Context, w workload) error {
 // newName returns one for a topic or a group that nothing has had.
 func (h *house) newName() string {
 	h.names++
-	return fmt.Sprintf("%s_%d", h.venue.Scratch, h.names)
+	return fmt.Sprintf("%s_%d", h.servers.Scratch, h.names)
 }
 
 // encode makes h.spool hold the data set, in batches that are full by a producer's

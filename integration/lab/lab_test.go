@@ -161,10 +161,10 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	ctx, h, data := t.Context(), &house{progress: io.Discard}, dataset.Events(1, 1000)
 	testcluster.Check(t, h.open())
 	defer func() { testcluster.Check(t, h.close(ctx)) }()
-	s, err := newStage(ctx, h, reference(), data)
+	s, err := newTestbed(ctx, h, reference(), data)
 	testcluster.Check(t, err)
 	s.laps = 1
-	node, all := s.venue.Shards[0][0], s.table(0)
+	node, all := s.servers.Shards[0][0], s.table(0)
 	testcluster.Check(t, node.Exec(ctx, "CREATE TABLE source AS "+s.localTable(0)))
 	testcluster.Check(t, data.Insert(ctx, node, "source"))
 

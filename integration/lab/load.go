@@ -125,7 +125,7 @@ func (b *benchmark) runWorkload(ctx context.Context, w workload) error {
 	if len(formats) == 0 {
 		return unfitError{errors.New("it can be written only as json")}
 	}
-	s, err := newStage(ctx, &b.house, w, data)
+	s, err := newTestbed(ctx, &b.house, w, data)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (b *benchmark) runWorkload(ctx context.Context, w workload) error {
 	return nil
 }
 
-func (b *benchmark) runFormat(ctx context.Context, s *stage, format string, laps int) error {
+func (b *benchmark) runFormat(ctx context.Context, s *testbed, format string, laps int) error {
 	s.format = format
 	entrants := slices.DeleteFunc(lineUp(b.kinds, b.binaries), func(c contender) bool { return !c.enters(s, b.mode) })
 	if len(entrants) == 0 {
@@ -165,7 +165,7 @@ func (b *benchmark) runFormat(ctx context.Context, s *stage, format string, laps
 }
 
 // runAtRate gives each contender a share of its own top rate, unless one is given.
-func (b *benchmark) runAtRate(ctx context.Context, s *stage, top report.Heat, entrants []contender) error {
+func (b *benchmark) runAtRate(ctx context.Context, s *testbed, top report.Heat, entrants []contender) error {
 	share := map[string]float64{report.Rate: 0.5, report.Soak: 0.1}[b.mode]
 	rateOf := func(c contender) float64 { return cmp.Or(float64(b.rate), top.Of(c.name).Rate*share) }
 	entrants = slices.DeleteFunc(entrants, func(c contender) bool { return rateOf(c) == 0 })
@@ -218,7 +218,7 @@ func (b *benchmark) runRounds(ctx context.Context, heat *report.Heat, entrants [
 }
 
 // profile runs each chute once more, since profiling would disturb its figures.
-func (b *benchmark) profile(ctx context.Context, s *stage, heat report.Heat, entrants []contender) error {
+func (b *benchmark) profile(ctx context.Context, s *testbed, heat report.Heat, entrants []contender) error {
 	for _, c := range entrants {
 		seconds := math.Ceil(heat.Of(c.name).Seconds)
 		if b.profilesDir == "" || c.kind != report.Chute || seconds == 0 {

@@ -16,9 +16,9 @@ import (
 // stallLimit is how long a run may store no row before it counts as failed.
 const stallLimit = time.Minute
 
-// run is one contender's way through the stage's topics, into empty tables.
+// run is one contender's way through the testbed's topics, into empty tables.
 type run struct {
-	*stage
+	*testbed
 	contender contender
 	program   program
 	started   time.Time
@@ -32,27 +32,27 @@ type run struct {
 type watcher func(context.Context, *run) error
 
 // try runs a contender into empty tables, on a machine that has come to rest.
-func (s *stage) try(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
+func (s *testbed) try(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
 	if err := s.prepare(ctx, mode); err != nil {
 		return report.Run{}, err
 	}
 	return s.follow(ctx, c, mode, label, watch)
 }
 
-func (s *stage) prepare(ctx context.Context, mode string) error {
+func (s *testbed) prepare(ctx context.Context, mode string) error {
 	// Fewer rows leave too little behind to wait for.
 	const worthSettling = 50_000
 	if err := s.store.reset(ctx, mode == report.Soak); err != nil || s.rows() < worthSettling {
 		return err
 	}
-	return s.venue.Settle(ctx)
+	return s.servers.Settle(ctx)
 }
 
 // follow starts a contender, and returns its figures only if the result is right.
-func (s *stage) follow(ctx context.Context, c contender, mode, label string, watch watcher) (_ report.Run, err error) {
+func (s *testbed) follow(ctx context.Context, c contender, mode, label string, watch watcher) (_ report.Run, err error) {
 	bar, removeBar := newBar(s.progress, label)
 	defer removeBar()
-	r := &run{stage: s, contender: c, bar: bar, started: time.Now(), figures: report.Run{Rows: s.rows()}}
+	r := &run{testbed: s, contender: c, bar: bar, started: time.Now(), figures: report.Run{Rows: s.rows()}}
 	if r.program, err = c.start(ctx, s, mode); err != nil {
 		return report.Run{}, err
 	}
@@ -67,11 +67,11 @@ func (s *stage) follow(ctx context.Context, c contender, mode, label string, wat
 }
 
 // measure is try with the run's costs, and needs Linux.
-func (s *stage) measure(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
+func (s *testbed) measure(ctx context.Context, c contender, mode, label string, watch watcher) (report.Run, error) {
 	if err := s.prepare(ctx, mode); err != nil {
 		return report.Run{}, err
 	}
-	before, err := s.venue.CPU()
+	before, err := s.servers.CPU()
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -80,7 +80,7 @@ func (s *stage) measure(ctx context.Context, c contender, mode, label string, wa
 			return err
 		}
 		usage, usageErr := r.program.Usage()
-		after, err := r.venue.CPU()
+		after, err := r.servers.CPU()
 		if err := errors.Join(usageErr, err); err != nil {
 			return err
 		}

@@ -22,12 +22,12 @@ type store interface {
 // place is one copy of one shard's rows.
 type place struct{ pipeline, shard, replica int }
 
-func (s *stage) places() (all []place) {
+func (s *testbed) places() (all []place) {
 	for pipeline := range s.workload.pipelines {
 		for shard := range s.shards {
 			replicas := 1
 			if s.sink == nil {
-				replicas = len(s.venue.Shards[shard])
+				replicas = len(s.servers.Shards[shard])
 			}
 			for replica := range replicas {
 				all = append(all, place{pipeline, shard, replica})
@@ -38,25 +38,25 @@ func (s *stage) places() (all []place) {
 }
 
 // table is a pipeline's Distributed table.
-func (s *stage) table(pipeline int) string {
-	return fmt.Sprintf("%s.all_%d", s.venue.Scratch, pipeline)
+func (s *testbed) table(pipeline int) string {
+	return fmt.Sprintf("%s.all_%d", s.servers.Scratch, pipeline)
 }
 
-func (s *stage) localTable(pipeline int) string {
-	return fmt.Sprintf("%s.local_%d", s.venue.Scratch, pipeline)
+func (s *testbed) localTable(pipeline int) string {
+	return fmt.Sprintf("%s.local_%d", s.servers.Scratch, pipeline)
 }
 
 // makeTables empties the scratch database first.
-func (s *stage) makeTables(ctx context.Context, pipelines int, merges bool) error {
-	database, keeperPath := s.venue.Scratch, "/clickhouse/"+s.newName()
-	if err := s.venue.Empty(ctx); err != nil {
+func (s *testbed) makeTables(ctx context.Context, pipelines int, merges bool) error {
+	database, keeperPath := s.servers.Scratch, "/clickhouse/"+s.newName()
+	if err := s.servers.Empty(ctx); err != nil {
 		return err
 	}
-	return s.venue.Each(func(shard, replica int, n *servers.Node) error {
+	return s.servers.Each(func(shard, replica int, n *servers.Node) error {
 		var statements []string
 		for i := range pipelines {
 			engine, settings := "MergeTree", "non_replicated_deduplication_window = 10000, "
-			if len(s.venue.Shards[shard]) > 1 {
+			if len(s.servers.Shards[shard]) > 1 {
 				engine, settings = fmt.Sprintf("ReplicatedMergeTree('%s_%d_%d', 'r%d')", keeperPath, i, shard+1, replica+1), ""
 			}
 			if merges {
@@ -67,7 +67,7 @@ func (s *stage) makeTables(ctx context.Context, pipelines int, merges bool) erro
 			statements = append(statements,
 				fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = %s %s SETTINGS %s", s.localTable(i), s.data.Structure(), engine, s.data.Layout, settings),
 				fmt.Sprintf("CREATE TABLE %s AS %s ENGINE = Distributed(%s, %s, local_%d, %s)",
-					s.table(i), s.localTable(i), servers.Literal(s.venue.Cluster), database, i, s.workload.key))
+					s.table(i), s.localTable(i), servers.Literal(s.servers.Cluster), database, i, s.workload.key))
 			if !merges { // They would add work that depends on timing.
 				statements = append(statements, "SYSTEM STOP MERGES "+s.localTable(i))
 			}
@@ -76,22 +76,22 @@ func (s *stage) makeTables(ctx context.Context, pipelines int, merges bool) erro
 	})
 }
 
-func (s *stage) insertReference(ctx context.Context) error {
+func (s *testbed) insertReference(ctx context.Context) error {
 	if err := s.makeTables(ctx, 1, false); err != nil {
 		return err
 	}
-	if err := s.data.Insert(ctx, s.venue.Shards[0][0], s.table(0)); err != nil {
+	if err := s.data.Insert(ctx, s.servers.Shards[0][0], s.table(0)); err != nil {
 		return err
 	}
-	return s.venue.Each(func(shard, _ int, n *servers.Node) error {
-		if len(s.venue.Shards[shard]) == 1 {
+	return s.servers.Each(func(shard, _ int, n *servers.Node) error {
+		if len(s.servers.Shards[shard]) == 1 {
 			return nil
 		}
 		return n.Exec(ctx, "SYSTEM SYNC REPLICA "+s.localTable(0)+" LIGHTWEIGHT")
 	})
 }
 
-type tableStore struct{ *stage }
+type tableStore struct{ *testbed }
 
 func (t tableStore) reference(ctx context.Context) ([]content, error) {
 	err := t.insertReference(ctx)
@@ -107,20 +107,20 @@ func (t tableStore) reset(ctx context.Context, merges bool) error {
 }
 
 func (t tableStore) count(ctx context.Context, p place) (rows int, err error) {
-	err = t.venue.Shards[p.shard][p.replica].Scan(ctx, "SELECT count() FROM "+t.localTable(p.pipeline)+" SETTINGS max_threads = 1", &rows)
+	err = t.servers.Shards[p.shard][p.replica].Scan(ctx, "SELECT count() FROM "+t.localTable(p.pipeline)+" SETTINGS max_threads = 1", &rows)
 	return rows, err
 }
 
 func (t tableStore) content(ctx context.Context, p place) (c content, err error) {
 	sql := "SELECT count(), sum(cityHash64(tuple(*))) FROM " + t.localTable(p.pipeline)
-	err = t.venue.Shards[p.shard][p.replica].Scan(ctx, sql, &c.rows, &c.checksum)
+	err = t.servers.Shards[p.shard][p.replica].Scan(ctx, sql, &c.rows, &c.checksum)
 	return c, err
 }
 
 func (t tableStore) parts(ctx context.Context) (all int, err error) {
-	for _, replicas := range t.venue.Shards {
+	for _, replicas := range t.servers.Shards {
 		var parts int
-		if err := replicas[0].Scan(ctx, "SELECT count() FROM system.parts WHERE active AND database = "+servers.Literal(t.venue.Scratch), &parts); err != nil {
+		if err := replicas[0].Scan(ctx, "SELECT count() FROM system.parts WHERE active AND database = "+servers.Literal(t.servers.Scratch), &parts); err != nil {
 			return 0, err
 		}
 		all += parts
@@ -128,7 +128,7 @@ func (t tableStore) parts(ctx context.Context) (all int, err error) {
 	return all, nil
 }
 
-type sinkStore struct{ *stage }
+type sinkStore struct{ *testbed }
 
 // reference has the server compute what the sink sums up. With equal weights, a
 // Distributed table's shard is the key's remainder.
@@ -142,7 +142,7 @@ func (s sinkStore) reference(ctx context.Context) ([]content, error) {
 			summed = append(summed, column.Name)
 		}
 	}
-	lines, err := s.venue.Shards[0][0].Query(ctx, fmt.Sprintf("SELECT (%s) %% %d AS shard, count(), sum(%s) FROM %s GROUP BY shard",
+	lines, err := s.servers.Shards[0][0].Query(ctx, fmt.Sprintf("SELECT (%s) %% %d AS shard, count(), sum(%s) FROM %s GROUP BY shard",
 		s.workload.key, s.shards, strings.Join(summed, " + "), s.table(0)))
 	want := make([]content, s.shards)
 	for line := range strings.Lines(lines) {

@@ -22,13 +22,13 @@ func total(shards []content) content {
 }
 
 // due is what a place must hold after a run.
-func (s *stage) due(p place) content {
+func (s *testbed) due(p place) content {
 	return content{s.want[p.shard].rows * s.laps, s.want[p.shard].checksum * uint64(s.laps)}
 }
 
 // verify checks count, values and placement, on every replica, against what the
 // Distributed table made of the same records.
-func (s *stage) verify(ctx context.Context) error {
+func (s *testbed) verify(ctx context.Context) error {
 	places := s.places()
 	got, want := make([]content, len(places)), make([]content, len(places))
 	for i, p := range places {

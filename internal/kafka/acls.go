@@ -12,9 +12,9 @@ import (
 )
 
 // MissingACLs names what the brokers would not let this principal do: read the
-// topics, join the group, or write to archive. It tries none of it, and cannot
+// topics, join the group, or write to letterTopic. It tries none of it, and cannot
 // tell for a topic that does not exist yet.
-func (c *Client) MissingACLs(ctx context.Context, archive string) (missing []string, _ error) {
+func (c *Client) MissingACLs(ctx context.Context, letterTopic string) (missing []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// From version 6 on, the answer for a group that does not exist yet leaves out the operations.
@@ -26,7 +26,7 @@ func (c *Client) MissingACLs(ctx context.Context, archive string) (missing []str
 	}
 	defer client.Close()
 
-	ofTopics := metadataRequest(append([]string{archive}, c.options.Topics...))
+	ofTopics := metadataRequest(append([]string{letterTopic}, c.options.Topics...))
 	ofTopics.IncludeTopicAuthorizedOperations = true
 	topics, err := ofTopics.RequestWith(ctx, client)
 	if err != nil {
@@ -37,7 +37,7 @@ func (c *Client) MissingACLs(ctx context.Context, archive string) (missing []str
 			continue
 		}
 		needed := kmsg.ACLOperationRead
-		if *topic.Topic == archive {
+		if *topic.Topic == letterTopic {
 			needed = kmsg.ACLOperationWrite
 		}
 		if topic.ErrorCode == kerr.TopicAuthorizationFailed.Code || denies(topic.AuthorizedOperations, needed) {

@@ -26,7 +26,7 @@ func TestProduceFitsItsBatchesToTheTopicsLimit(t *testing.T) {
 	}
 }
 
-func TestEnsureArchiveGoesOnWithoutTheSettingsOnlyIfItMayNotReadThem(t *testing.T) {
+func TestEnsureLetterTopicGoesOnWithoutTheSettingsOnlyIfItMayNotReadThem(t *testing.T) {
 	r := newRig(t)
 	for refusal, want := range map[*kerr.Error]error{kerr.TopicAuthorizationFailed: nil, kerr.UnknownServerError: kerr.UnknownServerError} {
 		r.cluster.ControlKey(kmsg.DescribeConfigs.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
@@ -34,7 +34,7 @@ func TestEnsureArchiveGoesOnWithoutTheSettingsOnlyIfItMayNotReadThem(t *testing.
 			answer.Resources = []kmsg.DescribeConfigsResponseResource{{ErrorCode: refusal.Code, ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
 			return answer, nil, true
 		})
-		if err := r.client.EnsureArchive(r.ctx, topic); !errors.Is(err, want) {
+		if err := r.client.EnsureLetterTopic(r.ctx, topic); !errors.Is(err, want) {
 			t.Errorf("%s gave %v", refusal.Message, err)
 		}
 	}

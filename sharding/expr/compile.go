@@ -26,7 +26,7 @@ func Compile(sql string, t Table) (*Program, error) {
 }
 
 // CompileDefault compiles the expression of a column, converted to the column's type.
-func CompileDefault(column Column, t Table) (*Program, error) {
+func CompileDefault(column Input, t Table) (*Program, error) {
 	c := newCompiler(t, column.Name)
 	root, err := c.valueOf(column)
 	if err != nil {
@@ -68,7 +68,7 @@ func (c *compiler) expression(sql string) (*node, error) {
 	return c.compile(tree)
 }
 
-func (c *compiler) valueOf(column Column) (*node, error) {
+func (c *compiler) valueOf(column Input) (*node, error) {
 	value, err := c.expression(column.Expression)
 	if err == nil {
 		value, err = c.invoke(callOf("CAST"), value, constantText(column.Type.String()))
@@ -150,7 +150,7 @@ func (c *compiler) reference(name string) (*node, error) {
 	return value, err
 }
 
-func (c *compiler) column(column Column) (*node, error) {
+func (c *compiler) column(column Input) (*node, error) {
 	if known, seen := c.columns[column.Name]; seen {
 		if known == nil {
 			return nil, fmt.Errorf("column %s is defined by itself", column.Name)

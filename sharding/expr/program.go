@@ -12,7 +12,7 @@ import (
 // Program is a compiled expression. It never changes, so it may be shared.
 type Program struct {
 	steps   []*node // each after its arguments; the last is the result
-	columns []Column
+	columns []Input
 	changes []change
 }
 
@@ -46,7 +46,7 @@ func (p *Program) Type() *chtype.Type { return p.root().fullType() }
 func (p *Program) IsConstant() bool { return isConstant(p.root()) }
 
 // Columns returns the columns that the program reads. The caller must not change them.
-func (p *Program) Columns() []Column { return p.columns }
+func (p *Program) Columns() []Input { return p.columns }
 
 // UsesSeeds reports whether the program draws random numbers.
 func (p *Program) UsesSeeds() bool { return p.reads(fromSeeds) }

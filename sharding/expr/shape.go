@@ -8,7 +8,7 @@ import (
 
 // Shape returns a text that is equal for expressions that differ only in the
 // names of their columns, and those columns in the order in which they appear.
-func Shape(sql string, t Table) (shape string, columns []Column, err error) {
+func Shape(sql string, t Table) (shape string, columns []Input, err error) {
 	tree, err := newCompiler(t, "").parse(sql)
 	if err != nil {
 		return "", nil, err
@@ -25,7 +25,7 @@ func Shape(sql string, t Table) (shape string, columns []Column, err error) {
 			return
 		}
 		if column, elements, ok := t.columnAt(strings.Split(s.text, ".")); ok {
-			place := slices.IndexFunc(columns, func(c Column) bool { return c.Name == column.Name })
+			place := slices.IndexFunc(columns, func(c Input) bool { return c.Name == column.Name })
 			if place < 0 {
 				place, columns = len(columns), append(columns, column)
 			}

@@ -12,8 +12,8 @@ import (
 	chtype "github.com/chute-ingest/chute/internal/clickhouse/types"
 )
 
-// Column describes a column as system.columns does.
-type Column struct {
+// Input describes a column as system.columns does.
+type Input struct {
 	Name string
 	Type *chtype.Type
 	// Kind is empty, DEFAULT, MATERIALIZED, ALIAS or EPHEMERAL.
@@ -22,31 +22,31 @@ type Column struct {
 }
 
 // IsAlias reports whether the column is computed on reading, and never written.
-func (c Column) IsAlias() bool { return c.Kind == "ALIAS" }
+func (c Input) IsAlias() bool { return c.Kind == "ALIAS" }
 
-func (c Column) describe(err error) error {
+func (c Input) describe(err error) error {
 	return fmt.Errorf("column %s %s %.200s: %w", c.Name, c.Kind, c.Expression, err)
 }
 
 // Table is what an expression may refer to.
 type Table struct {
-	Columns []Column
+	Columns []Input
 	// Zone is the server's time zone. Nil means UTC.
 	Zone *time.Location
 }
 
 // Column returns the column of that name.
-func (t Table) Column(name string) (Column, bool) {
-	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+func (t Table) Column(name string) (Input, bool) {
+	i := slices.IndexFunc(t.Columns, func(c Input) bool { return c.Name == name })
 	if i < 0 {
-		return Column{}, false
+		return Input{}, false
 	}
 	return t.Columns[i], true
 }
 
 // columnAt finds the column that the longest run of a dotted name's first parts
 // spells, and returns the parts that are left.
-func (t Table) columnAt(path []string) (found Column, rest []string, ok bool) {
+func (t Table) columnAt(path []string) (found Input, rest []string, ok bool) {
 	name := ""
 	for i, part := range path[:min(len(path), maxDepth)] {
 		name += part

@@ -116,7 +116,7 @@ func bare(t *chtype.Type, table Table) *chtype.Type {
 }
 
 // RunDefault is Run for the expression of a column, converted to the column's type.
-func (t Trial) RunDefault(ctx context.Context, c Column, table Table) (int, error) {
+func (t Trial) RunDefault(ctx context.Context, c Input, table Table) (int, error) {
 	to := *plain(c.Type).Unwrap()
 	// A column drops the zone of its value, so it does not matter whether this server's CAST would keep it.
 	if value, err := Compile(c.Expression, table); err == nil && isInstant(&to) && to.Zone == "" {
@@ -148,17 +148,17 @@ type subject struct {
 	probe     string
 	program   *Program
 	evaluator *Evaluator
-	columns   []Column // all that it names: the server wants them even where their values play no part
+	columns   []Input // all that it names: the server wants them even where their values play no part
 	values    []*vector
 }
 
 func newSubject(sql string, table Table) (*subject, error) {
 	s := &subject{table: Table{Zone: table.Zone}}
 	for _, c := range table.Columns {
-		s.table.Columns = append(s.table.Columns, Column{Name: c.Name, Type: c.Type})
+		s.table.Columns = append(s.table.Columns, Input{Name: c.Name, Type: c.Type})
 	}
 	const clock = "value of the clock"
-	s.table.Columns = append(s.table.Columns, Column{Name: clock, Type: buildClock(nil).typ})
+	s.table.Columns = append(s.table.Columns, Input{Name: clock, Type: buildClock(nil).typ})
 	timeless, err := expandClock(sql, table, chsql.QuoteInHex(clock, '`'))
 	if err != nil {
 		return nil, err
@@ -203,7 +203,7 @@ func (s *subject) randomAsColumns(sql string) (string, error) {
 		}
 		name := "value of " + strings.ReplaceAll(text, ".", " ")
 		if _, known := s.table.Column(name); !known {
-			s.table.Columns = append(s.table.Columns, Column{Name: name, Type: drawn.Type()})
+			s.table.Columns = append(s.table.Columns, Input{Name: name, Type: drawn.Type()})
 		}
 		return chsql.QuoteInHex(name, '`'), end + 1 - i
 	}), nil

@@ -48,12 +48,12 @@ func Analyze(sql string, t Table) (Usage, error) {
 }
 
 // read notes the functions of one expression and returns the columns that it names.
-func (u *Usage) read(sql string, t Table) ([]Column, error) {
+func (u *Usage) read(sql string, t Table) ([]Input, error) {
 	ts, err := scan(sql)
 	if err != nil {
 		return nil, err
 	}
-	var named []Column
+	var named []Input
 	shadowedUntil := map[string]int{} // by the parameter of a lambda
 	for i := 0; i < len(ts); i++ {
 		if parameters, arrow := ts.lambdaAt(i); parameters != nil {

@@ -20,7 +20,7 @@ func tableOf(t testing.TB, definitions ...string) Table {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table.Columns = append(table.Columns, Column{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
+		table.Columns = append(table.Columns, Input{Name: parts[0], Type: typ, Kind: parts[2], Expression: parts[3]})
 	}
 	return table
 }

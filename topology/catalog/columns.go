@@ -10,7 +10,7 @@ import (
 // joinColumns pairs the configured table's columns with the local table's.
 // Nodes may differ in columns that only the local table has, since a new column
 // reaches the local tables first and no insert names it yet.
-func joinColumns(e *entrance, nodes []*node) (columns, localOnly []Column, err error) {
+func joinColumns(e *configuredTable, nodes []*node) (columns, localOnly []Definition, err error) {
 	first, configured := nodes[0], byName(e.columns)
 	shared := func(n *node) []column {
 		var columns []column
@@ -46,8 +46,8 @@ func joinColumns(e *entrance, nodes []*node) (columns, localOnly []Column, err e
 	return columns, localOnly, nil
 }
 
-func pair(configured, local column) Column {
-	return Column{
+func pair(configured, local column) Definition {
+	return Definition{
 		Name: configured.name, Type: local.typ, KeyType: configured.typ,
 		Kind: configured.kind, Expression: configured.expression,
 		LocalKind: local.kind, LocalExpression: local.expression,

@@ -181,7 +181,7 @@ func (t *Target) compare(rows [][]string, strict bool) sighting {
 	if len(configured)+len(local) == 0 {
 		return sighting{err: fmt.Errorf("there is no table %s", t.Table)}
 	}
-	changed := strict && len(configured) > len(t.Columns) || slices.ContainsFunc(t.Columns, func(known Column) bool {
+	changed := strict && len(configured) > len(t.Columns) || slices.ContainsFunc(t.Columns, func(known Definition) bool {
 		now, isLocal := local[known.Name]
 		return isLocal && now.typ != known.Type ||
 			len(configured) > 0 && configured[known.Name] != column{known.Name, known.KeyType, known.Kind, known.Expression}

@@ -166,7 +166,7 @@ func (s *survey) agreedRoute() (*route, error) {
 			continue
 		}
 		first = cmp.Or(first, a.value)
-		if err := first.agree(a.value.view, a.value.entrance); err != nil {
+		if err := first.agree(a.value.view, a.value.configured); err != nil {
 			return nil, err
 		}
 		if a.value.local != first.local || a.value.cluster.Name != first.cluster.Name {
@@ -194,7 +194,7 @@ func (s *survey) shards(r *route) ([]shard, error) {
 				errs = append(errs, s.adviseOnAddress(replica, a.err))
 				continue
 			}
-			if err := r.agree(a.value.view, a.value.entrance); err != nil {
+			if err := r.agree(a.value.view, a.value.configured); err != nil {
 				return nil, err
 			}
 			if err := a.value.view.CheckPlace(sh.Number, replica); err != nil {
@@ -262,7 +262,7 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 	if t.Zone, err = commonZone(nodes); err != nil {
 		return err
 	}
-	if t.Columns, t.LocalOnly, err = joinColumns(r.entrance, nodes); err != nil {
+	if t.Columns, t.LocalOnly, err = joinColumns(r.configured, nodes); err != nil {
 		return err
 	}
 	// Instances may dial one node under different addresses.
@@ -278,14 +278,14 @@ func (t *Target) describeLocal(r *route, nodes []*node) (err error) {
 			return fmt.Errorf("nodes disagree on %s: it is partitioned by %q on %s but by %q on %s",
 				t.Local, t.PartitionKey, nodes[0].address, n.local.partitionKey, n.address)
 		}
-		t.Witnesses = append(t.Witnesses, cmp.Or(n.local.uuid, listed[n.address]+"/"+t.Local.String()))
+		t.TableIDs = append(t.TableIDs, cmp.Or(n.local.uuid, listed[n.address]+"/"+t.Local.String()))
 		t.HasRows = t.HasRows || slices.ContainsFunc(n.stores, func(s store) bool { return s.hasRows })
 	}
 	sortingKey := nodes[0].local.sortingKey
 	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.local.sortingKey != sortingKey || len(n.local.views) > 0 }) {
 		t.SortedBy = parseColumnList(sortingKey)
 	}
-	slices.Sort(t.Witnesses)
-	t.Witnesses = slices.Compact(t.Witnesses)
+	slices.Sort(t.TableIDs)
+	t.TableIDs = slices.Compact(t.TableIDs)
 	return nil
 }

@@ -54,7 +54,7 @@ type Store struct {
 	// Unsynced says that fsync_after_insert is known to be off.
 	Unsynced     bool
 	PartitionKey string
-	Columns      []Column
+	Columns      []Definition
 }
 
 // View is a materialized view that an insert feeds.
@@ -80,13 +80,13 @@ func Inspect(ctx context.Context, o Options) (*Inspection, error) {
 	in.listNodes(s)
 	in.Connection = o.Connection.WithTLSNames(in.Cluster.TLSNames())
 
-	entrances := make([]*entrance, len(in.Nodes))
+	definitions := make([]*configuredTable, len(in.Nodes))
 	var group sync.WaitGroup
 	for i := range in.Nodes {
-		group.Go(func() { entrances[i] = in.Nodes[i].inspect(ctx, in.Connection, name, in.Local) })
+		group.Go(func() { definitions[i] = in.Nodes[i].inspect(ctx, in.Connection, name, in.Local) })
 	}
 	group.Wait()
-	if e := cmp.Or(entrances...); e != nil {
+	if e := cmp.Or(definitions...); e != nil {
 		in.Local, in.InCluster = e.local(), in.InCluster || e.isDistributed()
 	}
 	return in, context.Cause(ctx)
@@ -112,8 +112,8 @@ func (in *Inspection) listNodes(s *survey) {
 	}
 }
 
-// local is the table that the entrance leads to, as far as its definition tells.
-func (e *entrance) local() chsql.Table {
+// local is the table that the configured one leads to, as far as its definition tells.
+func (e *configuredTable) local() chsql.Table {
 	if !e.isDistributed() {
 		return e.table.name
 	}
@@ -122,15 +122,15 @@ func (e *entrance) local() chsql.Table {
 
 // inspect reads first what needs no grant on a system table, and stops at the
 // first error, which the survey has met too. If local is zero, it looks for that
-// table itself and returns the entrance that leads to it.
-func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local chsql.Table) (found *entrance) {
+// table itself and returns the configured table that leads to it.
+func (n *Node) inspect(ctx context.Context, o chconn.Options, configured, local chsql.Table) (found *configuredTable) {
 	c, err := openSystemTables(ctx, n.Address, o)
 	if n.Unreachable = err; err != nil {
 		return nil
 	}
 	defer c.conn.Close()
 	if local.Name == "" {
-		if found, err = c.readEntrance(ctx, configured); err != nil || found == nil {
+		if found, err = c.readConfigured(ctx, configured); err != nil || found == nil {
 			return nil
 		}
 		local = found.local()

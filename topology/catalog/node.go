@@ -12,23 +12,23 @@ import (
 	"github.com/chute-ingest/chute/topology"
 )
 
-// entrance is the configured table as one node defines it.
-type entrance struct {
+// configuredTable is the configured table as one node defines it.
+type configuredTable struct {
 	node         string
 	table        *table
 	distribution distribution // zero unless the table is Distributed
 	columns      []column
 }
 
-func (e *entrance) isDistributed() bool { return e.table.engine == "Distributed" }
+func (e *configuredTable) isDistributed() bool { return e.table.engine == "Distributed" }
 
-// readEntrance returns nil if the node lacks the table.
-func (c *systemTables) readEntrance(ctx context.Context, name chsql.Table) (*entrance, error) {
+// readConfigured returns nil if the node lacks the table.
+func (c *systemTables) readConfigured(ctx context.Context, name chsql.Table) (*configuredTable, error) {
 	tables, err := c.tables(ctx, name)
 	if err != nil || tables[name] == nil {
 		return nil, err
 	}
-	e := &entrance{node: c.address, table: tables[name]}
+	e := &configuredTable{node: c.address, table: tables[name]}
 	if e.isDistributed() {
 		if e.distribution, err = parseDistributed(e.table.engineFull); err != nil {
 			return nil, refuse("cannot read the definition of %s: %w", name, err)
@@ -40,15 +40,15 @@ func (c *systemTables) readEntrance(ctx context.Context, name chsql.Table) (*ent
 
 // node is what one replica holds.
 type node struct {
-	address  string
-	zone     string
-	view     *topology.View
-	entrance *entrance // nil where only query nodes have the Distributed table
-	local    *table
-	version  chconn.Version
-	columns  []column // of local
-	stores   []store  // sorted by label
-	views    []view
+	address    string
+	zone       string
+	view       *topology.View
+	configured *configuredTable // nil where only query nodes have the Distributed table
+	local      *table
+	version    chconn.Version
+	columns    []column // of local
+	stores     []store  // sorted by label
+	views      []view
 	// hidden reports a view or view target that cannot be seen. Unlike other
 	// errors it is not excused by a healthy peer: inserts here would feed it.
 	hidden error
@@ -64,12 +64,12 @@ func (c *systemTables) readNode(ctx context.Context, configured chsql.Table, r *
 	if n.view, err = topology.ReadView(ctx, c, c.address, r.cluster.Name); err != nil {
 		return nil, err
 	}
-	if n.entrance, err = c.readEntrance(ctx, configured); err != nil {
+	if n.configured, err = c.readConfigured(ctx, configured); err != nil {
 		return nil, err
 	}
-	local := n.entrance
+	local := n.configured
 	if r.local != configured {
-		if local, err = c.readEntrance(ctx, r.local); err != nil {
+		if local, err = c.readConfigured(ctx, r.local); err != nil {
 			return nil, err
 		}
 	}

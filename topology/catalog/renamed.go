@@ -31,10 +31,10 @@ func (t *Target) Succeed(earlier *Target) {
 }
 
 // runsWithout returns the columns that other lacks, by the last one before them that it has.
-func (t *Target) runsWithout(other *Target) map[string][]Column {
-	runs, before := map[string][]Column{}, ""
+func (t *Target) runsWithout(other *Target) map[string][]Definition {
+	runs, before := map[string][]Definition{}, ""
 	for _, c := range t.Columns {
-		if slices.ContainsFunc(other.Columns, func(o Column) bool { return o.Name == c.Name }) {
+		if slices.ContainsFunc(other.Columns, func(o Definition) bool { return o.Name == c.Name }) {
 			before = c.Name
 		} else {
 			runs[before] = append(runs[before], c)

@@ -22,7 +22,7 @@ func TestFormerNamesFollowFromSuccessiveColumns(t *testing.T) {
 			next := new(Target)
 			for c := range strings.FieldsSeq(columns) {
 				name, typeName, _ := strings.Cut(c, ":")
-				next.Columns = append(next.Columns, Column{Name: name, KeyType: typeName})
+				next.Columns = append(next.Columns, Definition{Name: name, KeyType: typeName})
 			}
 			next.Succeed(last)
 			last = next

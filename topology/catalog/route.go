@@ -11,17 +11,17 @@ import (
 
 // route is where one configured address says that rows go.
 type route struct {
-	entrance *entrance
-	view     *topology.View
-	local    chsql.Table
-	cluster  topology.Cluster
-	key      string
+	configured *configuredTable
+	view       *topology.View
+	local      chsql.Table
+	cluster    topology.Cluster
+	key        string
 }
 
 func (r *route) isStandalone() bool { return r.cluster.Name == "" }
 
 func (c *systemTables) readRoute(ctx context.Context, name chsql.Table, o Options) (*route, error) {
-	e, err := c.readEntrance(ctx, name)
+	e, err := c.readConfigured(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (c *systemTables) readRoute(ctx context.Context, name chsql.Table, o Option
 	if err := e.checkOptions(o); err != nil {
 		return nil, err
 	}
-	r := &route{entrance: e, local: name}
+	r := &route{configured: e, local: name}
 	cluster := cmp.Or(e.distribution.cluster, o.Broadcast)
 	if r.view, err = topology.ReadView(ctx, c, c.address, cluster); err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (c *systemTables) readRoute(ctx context.Context, name chsql.Table, o Option
 	return r, err
 }
 
-func (e *entrance) checkOptions(o Options) error {
+func (e *configuredTable) checkOptions(o Options) error {
 	switch name := e.table.name; {
 	case e.isDistributed() && o.Broadcast != "":
 		return refuse("%s is Distributed, so its key places the rows: remove broadcast, or name the local table", name)
@@ -72,37 +72,37 @@ func (e *entrance) checkOptions(o Options) error {
 }
 
 func (r *route) localTable() (chsql.Table, error) {
-	local := r.entrance.distribution.local
+	local := r.configured.distribution.local
 	if local.Database != "" {
 		return local, nil
 	}
 	if len(r.view.DefaultDatabases) > 1 {
 		return local, refuse("%s names no database, and the replicas of cluster %q have different default databases %q: "+
-			"chute needs one local table on every node", r.entrance.table.name, r.cluster.Name, r.view.DefaultDatabases)
+			"chute needs one local table on every node", r.configured.table.name, r.cluster.Name, r.view.DefaultDatabases)
 	}
 	local.Database = cmp.Or(r.view.DefaultDatabases[0], chsql.DefaultDatabase)
 	return local, nil
 }
 
 func (r *route) shardingKey(configured string) (string, error) {
-	key := cmp.Or(r.entrance.distribution.key, configured)
+	key := cmp.Or(r.configured.distribution.key, configured)
 	switch {
 	case len(r.cluster.Shards) == 1:
 		return "", nil
 	case key == "":
 		return "", refuse("%s has %d shards and no sharding key: set sharding_key, for example to rand()",
-			r.entrance.table.name, len(r.cluster.Shards))
+			r.configured.table.name, len(r.cluster.Shards))
 	default:
 		return key, nil
 	}
 }
 
 // agree returns an error if another node would send rows elsewhere. e may be nil.
-func (r *route) agree(view *topology.View, e *entrance) error {
+func (r *route) agree(view *topology.View, e *configuredTable) error {
 	if err := r.view.Agree(view); err != nil || e == nil {
 		return err
 	}
-	ours, name := r.entrance, e.table.name
+	ours, name := r.configured, e.table.name
 	switch {
 	case e.isDistributed() && len(e.table.views) > 0:
 		return refuse("%s on %s feeds the views %v, which inserts into the local table would skip: make them read from %s",
@@ -114,7 +114,7 @@ func (r *route) agree(view *topology.View, e *entrance) error {
 	}
 }
 
-func (e *entrance) describe() string {
+func (e *configuredTable) describe() string {
 	if !e.isDistributed() {
 		return e.table.engine
 	}

@@ -47,7 +47,7 @@ func openSystemTables(ctx context.Context, address string, o chconn.Options) (*s
 	}
 }
 
-// Select makes a systemTables a topology.Querier.
+// Select makes it a topology.Querier.
 func (c *systemTables) Select(ctx context.Context, query string, args ...string) ([][]string, error) {
 	ctx, cancel := exchangeContext(ctx)
 	defer cancel()

@@ -33,19 +33,19 @@ type Target struct {
 	Cluster      topology.Cluster
 	Key          string // empty with one shard or Broadcast
 	Broadcast    bool
-	Columns      []Column // of Table, in its order
-	LocalOnly    []Column // of Local but not of Table; PartitionKey may use them
-	PartitionKey string   // of Local
+	Columns      []Definition // of Table, in its order
+	LocalOnly    []Definition // of Local but not of Table; PartitionKey may use them
+	PartitionKey string       // of Local
 	// SortedBy is the columns of Local's ORDER BY. It is nil if that has expressions, if
 	// nodes disagree on it, or if views would see the order of a block's rows.
 	SortedBy []string
 	Zone     *time.Location // the servers'
 	Shards   []ShardTables  // parallel to Cluster.Shards
-	// Witnesses holds Local's UUID on each node reached, or its name and the
-	// node's listed host where it has none; sorted and distinct. Two targets that share a
-	// witness are the same, which tells staging from production.
-	Witnesses []string
-	HasRows   bool // some store on some node reached holds rows
+	// TableIDs holds Local's UUID on each node reached, or its name and the
+	// node's listed host where it has none; sorted and distinct. Two targets that share an
+	// id are the same, which tells staging from production.
+	TableIDs []string
+	HasRows  bool // some store on some node reached holds rows
 	// Nodes are the replicas that were reached, and Versions the first of them with each version.
 	Nodes, Versions []VersionedNode
 	// FormerNames has, by a column's name, those that it is known to have had.
@@ -60,10 +60,10 @@ type VersionedNode struct {
 	Shard int
 }
 
-// Column is a column of the configured table. A kind is empty, DEFAULT,
+// Definition is a column of the configured table. A kind is empty, DEFAULT,
 // MATERIALIZED, ALIAS or EPHEMERAL. A computed column that the local table lacks
 // has the LocalKind ALIAS, as nothing can be sent for it.
-type Column struct {
+type Definition struct {
 	Name    string
 	Type    string // in the local table: the type on the wire
 	KeyType string // in the configured table: the type that the key sees

@@ -19,8 +19,8 @@ type Named struct {
 }
 
 // Join asks each node for its place in the cluster, and makes a scratch space.
-func Join(ctx context.Context, named Named) (*Venue, error) {
-	v := &Venue{Brokers: named.Brokers, Cluster: named.Cluster, Login: named.Login}
+func Join(ctx context.Context, named Named) (*Servers, error) {
+	v := &Servers{Brokers: named.Brokers, Cluster: named.Cluster, Login: named.Login}
 	listed := 0
 	for _, address := range named.Nodes {
 		base, err := baseURL(address)
@@ -55,7 +55,7 @@ func baseURL(address string) (string, error) {
 }
 
 // place adds a node to its shard, and returns how many nodes the cluster has.
-func (v *Venue) place(ctx context.Context, n *Node) (listed int, err error) {
+func (v *Servers) place(ctx context.Context, n *Node) (listed int, err error) {
 	var shards, places, shard int
 	var host, port string
 	err = n.Scan(ctx, `SELECT count(), max(shard_num), countIf(is_local), maxIf(shard_num, is_local), maxIf(port, is_local),

@@ -34,7 +34,7 @@ type Layout struct {
 }
 
 // Start starts servers, which run until Close.
-func Start(ctx context.Context, l Layout) (*Venue, error) {
+func Start(ctx context.Context, l Layout) (*Servers, error) {
 	o := testcluster.Options{Version: testcluster.Newest, Shards: l.Shards, Replicas: l.Replicas, Unshielded: !l.ForFaults && !l.Shielded, ServerXML: kafkaEngineXML}
 	if l.Replicas > 1 {
 		o.Keeper = testcluster.SharedKeeper
@@ -53,7 +53,7 @@ func Start(ctx context.Context, l Layout) (*Venue, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Venue{
+	v := &Servers{
 		Brokers: []string{cluster.Broker.Address()}, Cluster: testcluster.ClusterName,
 		Shards: make([][]*Node, l.Shards), Login: Login{User: "default"}, own: cluster,
 	}
@@ -70,7 +70,7 @@ type CPU struct {
 }
 
 // CPU is zero for the user's servers, which have other work. It needs Linux.
-func (v *Venue) CPU() (cpu CPU, err error) {
+func (v *Servers) CPU() (cpu CPU, err error) {
 	if v.own == nil {
 		return cpu, nil
 	}
@@ -92,7 +92,7 @@ func (v *Venue) CPU() (cpu CPU, err error) {
 
 // Settle keeps earlier work out of the next run: this process's garbage, dirty
 // pages, and whatever the servers still do about dropped tables.
-func (v *Venue) Settle(ctx context.Context) error {
+func (v *Servers) Settle(ctx context.Context) error {
 	const glance, patience = 100 * time.Millisecond, 3 * time.Second
 	debug.FreeOSMemory()
 	if v.own == nil {

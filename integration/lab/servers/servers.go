@@ -18,8 +18,8 @@ import (
 	"github.com/chute-ingest/chute/integration/testcluster"
 )
 
-// Venue is a ClickHouse cluster and Kafka brokers.
-type Venue struct {
+// Servers is a ClickHouse cluster and Kafka brokers.
+type Servers struct {
 	Brokers []string
 	Cluster string
 	Shards  [][]*Node // by shard and replica
@@ -34,8 +34,8 @@ type Venue struct {
 	created []*Node              // where the database may exist
 }
 
-// open makes the scratch space. On failure it closes the venue.
-func (v *Venue) open(ctx context.Context, broker string, shelf *feed.Shelf) (err error) {
+// open makes the scratch space. On failure it closes the servers.
+func (v *Servers) open(ctx context.Context, broker string, shelf *feed.Shelf) (err error) {
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, v.Close(ctx))
@@ -55,19 +55,19 @@ func (v *Venue) open(ctx context.Context, broker string, shelf *feed.Shelf) (err
 }
 
 // drop lifts the server's limit, by which it would refuse to drop large tables.
-func (v *Venue) drop() string {
+func (v *Servers) drop() string {
 	return "DROP DATABASE IF EXISTS " + v.Scratch + " SYNC SETTINGS max_table_size_to_drop = 0"
 }
 
 // Empty makes the scratch database anew on every node.
-func (v *Venue) Empty(ctx context.Context) error {
+func (v *Servers) Empty(ctx context.Context) error {
 	return v.Each(func(_, _ int, n *Node) error {
 		return n.Exec(ctx, v.drop(), "CREATE DATABASE IF NOT EXISTS "+v.Scratch)
 	})
 }
 
 // Each calls do for all nodes at once.
-func (v *Venue) Each(do func(shard, replica int, n *Node) error) error {
+func (v *Servers) Each(do func(shard, replica int, n *Node) error) error {
 	var group errgroup.Group
 	for shard, replicas := range v.Shards {
 		for replica, n := range replicas {
@@ -78,16 +78,16 @@ func (v *Venue) Each(do func(shard, replica int, n *Node) error) error {
 }
 
 // Replicas is the number of replicas of the largest shard.
-func (v *Venue) Replicas() (most int) {
+func (v *Servers) Replicas() (most int) {
 	for _, replicas := range v.Shards {
 		most = max(most, len(replicas))
 	}
 	return most
 }
 
-// Close ends the venue's own servers, or else removes its scratch space from the
+// Close ends servers of its own, or else removes its scratch space from the
 // user's, even if ctx has ended.
-func (v *Venue) Close(ctx context.Context) error {
+func (v *Servers) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
 	defer cancel()
 	var faults []error

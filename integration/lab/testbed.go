@@ -12,8 +12,8 @@ import (
 	"github.com/chute-ingest/chute/integration/lab/sink"
 )
 
-// stage is a workload made ready: servers running and the right answer known.
-type stage struct {
+// testbed is a workload made ready: servers running and the right answer known.
+type testbed struct {
 	*house
 	workload workload
 	data     dataset.Dataset // one lap of one pipeline
@@ -29,14 +29,14 @@ type stage struct {
 	laps       int // that each topic holds, or will by the end of the run
 }
 
-func newStage(ctx context.Context, h *house, w workload, data dataset.Dataset) (s *stage, err error) {
+func newTestbed(ctx context.Context, h *house, w workload, data dataset.Dataset) (s *testbed, err error) {
 	if err := h.enter(ctx, w); err != nil {
 		return nil, err
 	}
-	s = &stage{house: h, workload: w, data: data, shards: len(h.venue.Shards)}
+	s = &testbed{house: h, workload: w, data: data, shards: len(h.servers.Shards)}
 	s.store = tableStore{s}
 	if w.sink {
-		if s.sink, err = sink.Start(h.venue.Shards[0][0].Native, h.venue.Cluster, w.shards); err != nil {
+		if s.sink, err = sink.Start(h.servers.Shards[0][0].Native, h.servers.Cluster, w.shards); err != nil {
 			return nil, err
 		}
 		s.shards, s.store = w.shards, sinkStore{s}
@@ -48,13 +48,13 @@ func newStage(ctx context.Context, h *house, w workload, data dataset.Dataset) (
 	return s, nil
 }
 
-func (s *stage) close() {
+func (s *testbed) close() {
 	if s.sink != nil {
 		s.sink.Close()
 	}
 }
 
-func (s *stage) findReference(ctx context.Context) (err error) {
+func (s *testbed) findReference(ctx context.Context) (err error) {
 	key := fmt.Sprintln(s.data.Name, s.data.Rows, s.workload.key, s.shards, s.workload.sink)
 	if s.want = s.references[key]; s.want != nil {
 		return nil
@@ -71,11 +71,11 @@ func (s *stage) findReference(ctx context.Context) (err error) {
 }
 
 // rows is how many a run must store.
-func (s *stage) rows() int { return s.data.Rows * s.laps * s.workload.pipelines }
+func (s *testbed) rows() int { return s.data.Rows * s.laps * s.workload.pipelines }
 
 // useFormat encodes the records, in batches of at most mostRows and enough of
 // them for every partition.
-func (s *stage) useFormat(ctx context.Context, format string, mostRows int) error {
+func (s *testbed) useFormat(ctx context.Context, format string, mostRows int) error {
 	s.format, s.schemaFile = format, ""
 	if schema := s.data.Schema(format); schema != "" {
 		s.schemaFile = filepath.Join(s.dir, "schema."+format)
@@ -87,8 +87,8 @@ func (s *stage) useFormat(ctx context.Context, format string, mostRows int) erro
 }
 
 // makeTopics replaces all topics by empty ones, which are to get so many laps.
-func (s *stage) makeTopics(ctx context.Context, laps int, bounded bool) error {
-	producer := s.venue.Producer
+func (s *testbed) makeTopics(ctx context.Context, laps int, bounded bool) error {
+	producer := s.servers.Producer
 	if err := producer.DeleteTopics(ctx); err != nil {
 		return err
 	}
@@ -104,11 +104,11 @@ func (s *stage) makeTopics(ctx context.Context, laps int, bounded bool) error {
 	return err
 }
 
-func (s *stage) deadLetters() string { return s.topics[0].Name + "_dead_letters" }
+func (s *testbed) deadLetters() string { return s.topics[0].Name + "_dead_letters" }
 
 // produce sends all laps. Before each batch goes to every topic it calls pace, if
 // that is set, with the rows that each topic has so far.
-func (s *stage) produce(ctx context.Context, pace func(sent int) error) error {
+func (s *testbed) produce(ctx context.Context, pace func(sent int) error) error {
 	sent := 0
 	for range s.laps {
 		for _, batch := range s.spool.Batches {
@@ -118,7 +118,7 @@ func (s *stage) produce(ctx context.Context, pace func(sent int) error) error {
 				}
 			}
 			for _, topic := range s.topics {
-				if err := s.venue.Producer.Send(ctx, topic, batch); err != nil {
+				if err := s.servers.Producer.Send(ctx, topic, batch); err != nil {
 					return err
 				}
 			}
@@ -129,7 +129,7 @@ func (s *stage) produce(ctx context.Context, pace func(sent int) error) error {
 }
 
 // fill makes a backlog for the runs that follow.
-func (s *stage) fill(ctx context.Context, format string, laps int) error {
+func (s *testbed) fill(ctx context.Context, format string, laps int) error {
 	if err := s.useFormat(ctx, format, s.data.Rows); err != nil {
 		return err
 	}
@@ -139,11 +139,11 @@ func (s *stage) fill(ctx context.Context, format string, laps int) error {
 	return s.produce(ctx, nil)
 }
 
-func (s *stage) heat(mode string) report.Heat {
+func (s *testbed) heat(mode string) report.Heat {
 	w := s.workload
 	return report.Heat{
 		Workload: w.name, Format: s.format, Mode: mode, Records: s.rows(), Distinct: s.data.Rows, RecordBytes: s.spool.Bytes / s.data.Rows,
-		Pipelines: w.pipelines, Partitions: w.partitions, Shards: s.shards, Replicas: s.venue.Replicas(),
-		Sink: w.sink, Key: w.key, Servers: s.venue.Description, MemoryMiB: s.memoryMiB, Compression: s.compression,
+		Pipelines: w.pipelines, Partitions: w.partitions, Shards: s.shards, Replicas: s.servers.Replicas(),
+		Sink: w.sink, Key: w.key, Servers: s.servers.Description, MemoryMiB: s.memoryMiB, Compression: s.compression,
 	}
 }

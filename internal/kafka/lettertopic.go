@@ -16,54 +16,54 @@ import (
 
 const defaultMessageBytes = 1 << 20
 
-// Archive describes a topic that keeps copies of the pipeline's records.
-type Archive struct {
+// LetterTopic describes a topic that keeps copies of the pipeline's records.
+type LetterTopic struct {
 	Exists bool
 	// Replicas is 0 unless it exists. SourceReplicas is the most that a topic of the pipeline has.
 	Replicas, SourceReplicas int
 }
 
-// EnsureArchive makes sure that a topic can keep copies of the pipeline's
+// EnsureLetterTopic makes sure that a topic can keep copies of the pipeline's
 // records. One that it creates keeps them for ever, as safely as their source.
-func (c *Client) EnsureArchive(ctx context.Context, topic string) error {
-	archive, err := c.inspectArchive(ctx, topic)
-	if archive.Exists || err != nil {
+func (c *Client) EnsureLetterTopic(ctx context.Context, topic string) error {
+	letters, err := c.inspectLetterTopic(ctx, topic)
+	if letters.Exists || err != nil {
 		return err
 	}
-	if err := c.createArchive(ctx, topic, archive.SourceReplicas, c.admin.CreateTopics); err != nil {
+	if err := c.createLetterTopic(ctx, topic, letters.SourceReplicas, c.admin.CreateTopics); err != nil {
 		return fmt.Errorf("topic %s does not exist, and creating it failed: %w", topic, err)
 	}
 	return nil
 }
 
-// CheckArchive returns the error that EnsureArchive would, and creates nothing.
-func (c *Client) CheckArchive(ctx context.Context, topic string) (Archive, error) {
-	archive, err := c.inspectArchive(ctx, topic)
-	if archive.Exists || err != nil {
-		return archive, err
+// CheckLetterTopic returns the error that EnsureLetterTopic would, and creates nothing.
+func (c *Client) CheckLetterTopic(ctx context.Context, topic string) (LetterTopic, error) {
+	letters, err := c.inspectLetterTopic(ctx, topic)
+	if letters.Exists || err != nil {
+		return letters, err
 	}
-	if err := c.createArchive(ctx, topic, archive.SourceReplicas, c.admin.ValidateCreateTopics); err != nil {
-		return archive, fmt.Errorf("topic %s does not exist, and creating it would fail: %w", topic, err)
+	if err := c.createLetterTopic(ctx, topic, letters.SourceReplicas, c.admin.ValidateCreateTopics); err != nil {
+		return letters, fmt.Errorf("topic %s does not exist, and creating it would fail: %w", topic, err)
 	}
-	return archive, nil
+	return letters, nil
 }
 
-// inspectArchive fails for a topic that exists and would not keep its records.
-func (c *Client) inspectArchive(ctx context.Context, topic string) (archive Archive, _ error) {
+// inspectLetterTopic fails for a topic that exists and would not keep its records.
+func (c *Client) inspectLetterTopic(ctx context.Context, topic string) (letters LetterTopic, _ error) {
 	found, err := c.lookUp(ctx, append([]string{topic}, c.options.Topics...))
 	if err != nil {
-		return archive, err
+		return letters, err
 	}
 	for _, source := range c.options.Topics {
-		archive.SourceReplicas = max(archive.SourceReplicas, found[source].replicas())
+		letters.SourceReplicas = max(letters.SourceReplicas, found[source].replicas())
 	}
 	switch own, listed := found[topic]; {
 	case !listed, errors.Is(own.err, kerr.UnknownTopicOrPartition):
-		return archive, nil
+		return letters, nil
 	case own.err != nil:
-		return archive, fmt.Errorf("describe topic %s: %w", topic, own.err)
+		return letters, fmt.Errorf("describe topic %s: %w", topic, own.err)
 	default:
-		archive.Exists, archive.Replicas = true, own.replicas()
+		letters.Exists, letters.Replicas = true, own.replicas()
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -71,7 +71,7 @@ func (c *Client) inspectArchive(ctx context.Context, topic string) (archive Arch
 	if slices.ContainsFunc(policies, func(policy string) bool { return strings.Contains(policy, "compact") }) {
 		err = fmt.Errorf("topic %s is compacted, which would discard records: set its cleanup.policy to delete", topic)
 	}
-	return archive, err
+	return letters, err
 }
 
 // replicas is the fewest of any partition, since one that is being moved lists more.
@@ -88,7 +88,7 @@ func (l layout) replicas() int {
 
 type topicCreator func(ctx context.Context, partitions int32, replicas int16, settings map[string]*string, topics ...string) (kadm.CreateTopicResponses, error)
 
-func (c *Client) createArchive(ctx context.Context, topic string, sourceReplicas int, create topicCreator) error {
+func (c *Client) createLetterTopic(ctx context.Context, topic string, sourceReplicas int, create topicCreator) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	limits, err := c.topicSetting(ctx, "max.message.bytes", c.options.Topics...)

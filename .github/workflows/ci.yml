@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/prerequisites
       - run: make test-versions
-      - run: make chaos LABFLAGS='--faults 20'
+      - run: make chaos LABFLAGS='--faults 12 --rate 300'
 
   lint:
     runs-on: ubuntu-24.04

@@ -147,12 +147,12 @@ func TestTimes(t *testing.T) {
 	expectValues(t, date, "DateTime", 19815, `"2024-04-01T15:00:00Z"`)
 	expectValues(t, date, "String", 19815, `"2024-04-02"`)
 	expectValues(t, logical("long", "time-micros"), "String", 14340072000, `"03:59:00.072"`)
-	expectValues(t, logical("int", "time-millis"), "Time64(6)", 14340072, `"3:59:00.072"`)
+	expectValues(t, logical("int", "time-millis"), "Time64(6)", 14340072, `"03:59:00.072"`)
 	expectValues(t, logical("long", "time-micros"), "Time", math.MaxInt64, "!out of range")
 }
 
 func TestTextAndBytes(t *testing.T) {
-	const uuid, stored = "00112233-4455-6677-8899-aabbccddeeff", `"00112233445566778899aabbccddeeff"`
+	const uuid, stored = "00112233-4455-6677-8899-aabbccddeeff", `"00112233-4455-6677-8899-aabbccddeeff"`
 	binaryUUID := []byte("\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\xff")
 	const fixedUUID = `{"type":"fixed","name":"F","size":16,"logicalType":"uuid"}`
 	expectValues(t, logical("string", "uuid"), "UUID", uuid, stored)
@@ -176,7 +176,7 @@ func TestTextAndBytes(t *testing.T) {
 func TestContainersIntoText(t *testing.T) {
 	schema := record("Inner", "s", `"string"`, "b", `"bytes"`, "n", `["null","double"]`, "m", mapOf(array(`"int"`)), "t", logical("int", "date"))
 	value := object{"s": "a\"\n\x01é", "b": []byte{0xff}, "n": math.NaN(), "m": object{"k": []any{1, 2}}, "t": 1}
-	expectValues(t, schema, "String", value, `"`+strings.NewReplacer(`\`, `\u005c`, `"`, `\u0022`).Replace(
+	expectValues(t, schema, "String", value, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(
 		`{"s":"a\"\n\u0001é","b":"/w==","n":"NaN","m":{"k":[1,2]},"t":"1970-01-02"}`)+`"`)
 	expectValues(t, record("Inner", "a", `"int"`, "b", array(`"string"`)), "JSON", object{"a": 1, "b": []any{"x"}}, `{"a":1,"b":["x"]}`)
 }

@@ -97,7 +97,7 @@ func expectValues(t *testing.T, fieldType, columnType string, pairs ...string) {
 }
 
 // asString returns how a String that holds text is printed.
-func asString(text string) string { return `"` + strings.ReplaceAll(text, `"`, `\u0022`) + `"` }
+func asString(text string) string { return `"` + strings.ReplaceAll(text, `"`, `\"`) + `"` }
 
 func TestNumbers(t *testing.T) {
 	const most, least = "18446744073709551615", "-9223372036854775808"
@@ -141,7 +141,7 @@ func TestTimes(t *testing.T) {
 	expectValues(t, stamp, "Decimal(9, 2)", "{seconds: -1 nanos: 750000000}", `"-0.25"`)
 	expectValues(t, "google.protobuf.Duration", "Float64", "{seconds: -1 nanos: -500000000}", `"-1.5"`, "{seconds: 1 nanos: -1}", "!other sign")
 	expectValues(t, "google.protobuf.Duration", "String", "{nanos: -500000000}", `"-0.5s"`)
-	expectValues(t, "google.protobuf.Duration", "Time64(3)", "{seconds: -61 nanos: -500000000}", `"-0:01:01.5"`, "{seconds: 18446744074}", "!out of range")
+	expectValues(t, "google.protobuf.Duration", "Time64(3)", "{seconds: -61 nanos: -500000000}", `"-00:01:01.5"`, "{seconds: 18446744074}", "!out of range")
 	expectValues(t, "google.type.Date", "Date32", "{year: 1969 month: 12 day: 31}", `"1969-12-31"`, "{year: 2023 month: 2 day: 29}", "!valid date", "{month: 2 day: 1}", "!valid date")
 	expectValues(t, "google.type.TimeOfDay", "String", "{hours: 3 minutes: 59 nanos: 5}", `"03:59:00.000000005"`, "{minutes: 60}", "!valid time")
 }

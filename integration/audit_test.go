@@ -88,7 +88,7 @@ func auditPlaces(s *scenario) {
 	for _, key := range []string{"toInt8(id)", "toInt64(id) - 500", "toInt8(-3)", "toInt16(small)", "farmFingerprint64(soundex(text))", "drawn + twice"} {
 		s.foreignTable("id UInt64, text String, small LowCardinality(String), drawn UInt32 DEFAULT rand(), twice MATERIALIZED id * 2",
 			"MergeTree ORDER BY id", key)
-		s.insert("SELECT number, base64Encode(toString(number * 7919)), toString(-number), rand() FROM numbers(1000)")
+		s.insert("SELECT number, hex(cityHash64(number)), toString(-number), rand() FROM numbers(1000)")
 		expectEqual(s.T, s.audit(s.config(), 0).PlacementUnchecked, "")
 	}
 	// The key sees the Distributed table's columns and types, and a shard without weight may hold nothing.

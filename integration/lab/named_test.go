@@ -18,6 +18,7 @@ func TestNamedServersAreLeftAsTheyWere(t *testing.T) {
 	const password = `pa"ss: ${word}`
 	useChute(t, shared.Binary(t))
 	c := testcluster.New(t, testcluster.Options{
+		Version: testcluster.Newest, // older ones round floats as they parse the reference
 		Weights: []uint32{1, 3},
 		Users:   []testcluster.User{{Name: "bench", Password: password}},
 		Broker:  testcluster.BrokerOptions{Kind: testcluster.Kfake},

@@ -173,6 +173,6 @@ func TestImpossibleOptionsAreNamed(t *testing.T) {
 
 	t.Setenv(backendVariable, "")
 	t.Setenv(serverVariable, "/no/such/server")
-	_, err = Start(t.Context(), Options{})
+	_, err = Start(t.Context(), Options{Version: Newest})
 	failsWith(t, err, serverVariable)
 }

@@ -77,6 +77,8 @@ func (c *session) query() error {
 	query.Body = strings.NewReplacer(
 		"FROM system.clusters", "FROM "+c.sink.clusters,
 		"FROM system.macros", fmt.Sprintf("FROM (SELECT 'shard' AS macro, 's%d' AS substitution)", c.shard+1),
+		"hostName()", fmt.Sprintf("'shard%d'", c.shard+1),
+		"FROM shown ", "FROM system.one ", // its rows are swallowed too
 	).Replace(query.Body)
 	query.EncodeAware(&c.out, c.version)
 	return nil
@@ -97,6 +99,9 @@ func (c *session) data() error {
 		table.EncodeAware(&c.out, c.version)
 		block.EncodeAware(&c.out, c.version)
 		return nil
+	}
+	if table.TableName != "" {
+		return nil // an external table is no INSERT
 	}
 	var sum uint64
 	for _, column := range c.columns {

@@ -35,7 +35,8 @@ func (t Token) Is(text string) bool { return (t.Kind == Symbol || t.Kind == Word
 // IsName reports whether t may name something.
 func (t Token) IsName() bool { return t.Kind == Word || t.Kind == QuotedName }
 
-// Scan leaves out spaces and comments. It fails unless quotes, comments and brackets are closed.
+// Scan leaves out spaces and comments. It fails unless quotes, comments and brackets
+// are closed. With an open bracket it still returns the tokens.
 func Scan(text string) ([]Token, error) {
 	var tokens []Token
 	depth := 0
@@ -64,7 +65,7 @@ func Scan(text string) ([]Token, error) {
 		tokens, at = append(tokens, t), t.To
 	}
 	if depth > 0 {
-		return nil, errors.New("a bracket is not closed")
+		return tokens, errors.New("a bracket is not closed")
 	}
 	return tokens, nil
 }

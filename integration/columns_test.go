@@ -73,6 +73,19 @@ func TestAnAlterThatHasReachedSomeNodes(t *testing.T) {
 		}
 	})
 
+	t.Run("a column of the filter is widened while its batch is open", func(t *testing.T) {
+		s := newScenario(t, cluster, 1)
+		s.createTables("id UInt64, kind Enum8('a' = 1, 'b' = 2)", "ORDER BY id", "id")
+		chute := s.startIdle(keys{"pipeline.filter": "kind != 'b'"})
+		s.exec("ALTER TABLE @.local MODIFY SETTING max_parts_in_total = 1")
+		s.send(`{"id":2,"kind":"a"}`)
+		s.awaitWaiting(chute, "TOO_MANY_PARTS")
+		s.alter("MODIFY COLUMN kind String", first, second)
+		s.exec("ALTER TABLE @.local RESET SETTING max_parts_in_total")
+		s.awaitCommitted()
+		s.expect("SELECT kind FROM @.events WHERE id = 2", "a")
+	})
+
 	t.Run("a column is added while the configured address is behind", func(t *testing.T) {
 		s := newScenario(t, cluster, 1)
 		s.createTables("id UInt64", "ORDER BY id", "id")

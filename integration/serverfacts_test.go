@@ -173,7 +173,7 @@ func (f serverFact) unpinned(address string, i factInsert) (duplicate bool, err 
 	}
 	defer conn.Close()
 	settings := map[string]string{
-		"insert_deduplication_token": i.token, "insert_quorum": i.quorum, "async_insert": "0", "deduplicate_insert_select": "force_enable",
+		"insert_deduplication_token": i.token, "insert_quorum": i.quorum, "async_insert": "0", "deduplicate_insert_select": "enable_even_for_bad_queries",
 		"deduplicate_blocks_in_dependent_materialized_views": "1",
 	}
 	maps.Copy(settings, i.settings)

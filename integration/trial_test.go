@@ -143,6 +143,11 @@ func TestWhatPassesTheStartDoesNotStall(t *testing.T) {
 		s.expect("SELECT id FROM @.local", "2")
 		const reason = " | the server cannot compute a column: error "
 		s.expectLetters(`{"id":1,"text":"x"}`+reason+"6, CANNOT_PARSE_TEXT | true", `{"id":3,"text":""}`+reason+"32, ATTEMPT_TO_READ_AFTER_EOF | false")
+
+		s.lettersCommand("replay") // which has no row that passes
+		if reasons := s.inventory().Reasons; len(reasons) != 2 {
+			t.Errorf("after a replay the letters have the reasons %+v", reasons)
+		}
 	})
 }
 

@@ -161,6 +161,9 @@ func (c *comparison) judge(t *trail, f fact, rows stored) {
 	}
 }
 
+// repeatsProbe is how many offsets are read to learn how many rows a record gives.
+const repeatsProbe = 1 << 16
+
 // judgeRepeats settles the offsets with several rows whose record cannot be read. They
 // are doubled, if every record that could be read has given one row at most.
 func (c *comparison) judgeRepeats(ctx context.Context) error {
@@ -171,7 +174,7 @@ func (c *comparison) judgeRepeats(ctx context.Context) error {
 		}
 		repeated = append(repeated, t)
 		start := c.log.bounds[c.log.partitionOf(span{partition: p})].Start
-		if err := c.log.read(ctx, span{p, start, start + leastWidth}, func(fact) {}); err != nil {
+		if err := c.log.read(ctx, span{p, start, start + repeatsProbe}, func(fact) {}); err != nil {
 			return err
 		}
 	}

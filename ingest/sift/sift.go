@@ -97,7 +97,8 @@ func (s *Sifter) halve(ctx context.Context, records []*kgo.Record) error {
 		}
 		return s.halve(ctx, records[len(records)/2:])
 	}
-	if !objection.Constraint {
+	// A dead letter that fails again loses nothing by it, and its topic may hold no row that passes.
+	if !objection.Constraint && s.options.Plan.Envelope == nil {
 		if guilty, err := s.confirm(ctx, shard, records); err != nil {
 			return fmt.Errorf("%s: %w", objection.Cause, err)
 		} else if !guilty {

@@ -41,7 +41,9 @@ func (s *Starter) Place(ctx context.Context, state *ledger.Group, leased []kafka
 		return err
 	}
 	bounds, err := s.options.Broker.Bounds(ctx, fresh)
-	if len(bounds) == 0 && len(fresh) == len(leased) {
+	// A topic that the first commit left out would pass for one that the pattern has found later.
+	allAtOnce := s.options.InitialOffset.Edge == Latest && s.options.NewTopicsFromStart && len(state.Entries) == 0
+	if err != nil && (allAtOnce || len(bounds) == 0 && len(fresh) == len(leased)) {
 		return err
 	}
 	for _, partition := range kafka.Sorted(bounds) {

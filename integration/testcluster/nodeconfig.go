@@ -9,7 +9,7 @@ import (
 )
 
 // log-level is the embedded engine's name for logger/level, and a full server is
-// told to let it pass. The last two settings keep a dozen idle nodes cheap.
+// told to let it pass. The last settings keep a dozen idle nodes cheap.
 const serverXML = `<clickhouse>
   <logger><level>warning</level><console>1</console></logger>
   <log-level>warning</log-level>
@@ -26,6 +26,8 @@ const serverXML = `<clickhouse>
   <mlock_executable>false</mlock_executable>
   <background_schedule_pool_size>16</background_schedule_pool_size>
   <asynchronous_metrics_update_period_s>60</asynchronous_metrics_update_period_s>
+  <async_insert_threads>1</async_insert_threads>
+  <memory_worker_period_ms>5000</memory_worker_period_ms>
 %[7]s
 </clickhouse>
 `

@@ -63,11 +63,7 @@ func IPv4(dst []byte, address uint32) []byte {
 
 // Float appends the fewest digits that give v back, with an exponent only below 1e-6 and from 1e21.
 func Float(dst []byte, v float64, bitSize int) []byte {
-	small, large := 1e-6, 1e21
-	if bitSize == 32 {
-		small, large = float64(float32(small)), float64(float32(large))
-	}
-	if size := math.Abs(v); size != 0 && size < small || size >= large {
+	if size := math.Abs(v); size != 0 && size < 1e-6 || size >= 1e21 {
 		return strconv.AppendFloat(dst, v, 'e', -1, bitSize)
 	}
 	return strconv.AppendFloat(dst, v, 'f', -1, bitSize)

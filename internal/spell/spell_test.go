@@ -12,7 +12,7 @@ func TestSpellings(t *testing.T) {
 	for want, got := range map[string][]byte{
 		"07060504-0302-0100-0f0e-0d0c0b0a0908": UUID(nil, SwapUUID(id[:])),
 		"10.0.0.255":                           IPv4(nil, 0x0a0000ff),
-		"0.000001":                             Float(nil, float64(float32(1e-6)), 32),
+		"0.000001":                             Float(nil, 1e-6, 64),
 		"9e-07":                                Float(nil, 9e-7, 64),
 		"1e+21":                                Float(nil, 1e21, 64),
 		"10.050":                               FixedFraction([]byte("10"), 50, 1000),

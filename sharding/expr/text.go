@@ -98,6 +98,9 @@ func appendFloat(dst []byte, f float64, size int) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-inf"...)
 	}
+	if size == 32 && float32(math.Abs(f)) == 1e-6 { // it lies just below, and the server goes by its digits
+		f = math.Copysign(1e-6, f)
+	}
 	text := spell.Float(dst, f, size)
 	// The server writes an exponent without a plus or a leading zero.
 	if mark := bytes.IndexByte(text[len(dst):], 'e'); mark >= 0 {

@@ -46,7 +46,8 @@ func CheckType(column, stored, sent string) error {
 	if wideErr == nil && narrowErr == nil && wide.Holds(narrow) {
 		return nil
 	}
-	return fmt.Errorf("%w: the column %s is %s there, and the block was built for %s", ErrRetyped, chsql.Identifier(column), stored, sent)
+	return fmt.Errorf("%w: the column %s is %s there, and the block was built for %s; if that outlasts the ALTER, "+
+		"change the type back until the batch is written, or restart with --resend, which may store it twice", ErrRetyped, chsql.Identifier(column), stored, sent)
 }
 
 // Insert sends the block, unless the server's header shows that it would be cast to

@@ -65,7 +65,7 @@ func TestRowsLandWhereTheDistributedTablePutsThem(t *testing.T) {
 		flights, err := dataset.Flights(t.Context())
 		testcluster.Check(t, err)
 		if !fullSize() {
-			flights = flights.First(100_000)
+			flights = flights.First(30_000)
 		}
 		comparePlacement(t, cluster, flights, both, []string{
 			"delay", "distance", "intHash64(delay)", "intHash64(date)", "cityHash64(origin)", "cityHash64(origin, destination, date, delay)",

@@ -35,7 +35,7 @@ func (t *Target) CheckAddresses(ctx context.Context, o Options) error {
 	addressOf := map[string]string{}
 	for _, a := range replicas {
 		slices.Sort(a.servers)
-		switch servers := slices.Compact(a.servers); {
+		switch servers := a.servers; {
 		case len(servers) == 0: // down; delivery checks each connection too
 		case len(servers) > 1:
 			return refuse("%s leads to several nodes, among them %s and %s, %s", a.Address, servers[0], servers[1], a.remedy)
@@ -79,11 +79,11 @@ func (a *sampledAddress) sample(ctx context.Context, o Options, cluster string, 
 			return
 		}
 		server, err := topology.ReadServer(ctx, c)
-		if err == nil && identity.Prove(ctx, c) == nil && a.Prove(ctx, c, cluster) == nil {
-			a.mu.Lock()
+		a.mu.Lock()
+		if err == nil && !slices.Contains(a.servers, server.Name) && identity.Prove(ctx, c) == nil && a.Prove(ctx, c, cluster) == nil {
 			a.servers = append(a.servers, server.Name)
-			a.mu.Unlock()
 		}
+		a.mu.Unlock()
 		c.conn.Close()
 	}
 }

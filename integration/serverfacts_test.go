@@ -193,7 +193,7 @@ func (f serverFact) insertUnchecked(query string, block proto.Input) {
 	f.Helper()
 	client, err := ch.Dial(f.Context(), ch.Options{Address: f.cluster.Nodes[0].DirectAddress()})
 	f.must(err)
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	f.must(client.Do(f.Context(), ch.Query{Body: f.sql(query), Input: block}))
 }
 

@@ -49,12 +49,12 @@ func unpackLibraries(wheel, dir string) error {
 	if err != nil {
 		return err
 	}
-	defer archive.Close()
+	defer func() { _ = archive.Close() }()
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	for _, member := range archive.File {
 		if strings.HasSuffix(member.Name, ".so") {
 			if err := unpackMember(member, root); err != nil {

@@ -15,7 +15,7 @@ const (
 	staleRestarts = 5
 	// staleLife bounds each of those runs, since the stale broker may hold up commits.
 	staleLife = 10 * time.Second
-	// electionLimit is how long a successor gets to take over from a stale broker.
+	// electionLimit is how long a successor gets to take over from a stale broker, and the producer to find it.
 	electionLimit = 20 * time.Second
 )
 
@@ -59,26 +59,27 @@ func (r *rig) elect(ctx context.Context, leader *testcluster.BrokerNode, topics 
 }
 
 // depose takes the lead of the topics from a broker without its knowledge. It gives up
-// on a successor that has fallen out of sync, since a stale leader cannot let it back in.
+// on a successor that has fallen out of sync, since a stale leader cannot let it back in,
+// and on a producer that keeps to the stale one.
 func (r *rig) depose(ctx context.Context, stale, successor *testcluster.BrokerNode, topics []string) error {
 	stale.ReleaseMetadata()
 	if err := errors.Join(r.elect(ctx, successor, allTopics()), r.elect(ctx, stale, topics)); err != nil {
 		return err
 	}
 	stale.HoldMetadata()
-	ctx, cancel := context.WithTimeout(ctx, electionLimit)
+	electing, cancel := context.WithTimeout(ctx, electionLimit)
 	defer cancel()
-	return r.elect(ctx, successor, topics)
+	if err := r.elect(electing, successor, topics); err != nil {
+		return err
+	}
+	// The stale broker misleads only once the logs have grown past its own.
+	return poll(ctx, electionLimit, r.load.grown())
 }
 
 // leaveBehind restarts an instance while a broker believes that it still leads the topics.
 func (r *rig) leaveBehind(ctx context.Context, stale, successor *testcluster.BrokerNode, topics []string, restarted instance, length time.Duration) error {
 	defer stale.ReleaseMetadata()
 	if err := poll(ctx, patience, func(ctx context.Context) error { return r.depose(ctx, stale, successor, topics) }); err != nil {
-		return err
-	}
-	// The stale broker misleads only once the logs have grown past its own.
-	if err := poll(ctx, patience, r.load.grown()); err != nil {
 		return err
 	}
 	for range staleRestarts {

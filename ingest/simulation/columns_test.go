@@ -45,7 +45,7 @@ func (c columns) list() []catalog.Definition {
 	return list
 }
 
-// admit is the server's header, and what package chconn makes of it.
+// admit is the server's header, and what package conn makes of it.
 func (w *world) admit(s *shard, sent *rows) error {
 	stored := s.columns.list()
 	for _, column := range sent.header {

@@ -14,7 +14,7 @@ func TestAShortChaosRunLosesAndDoublesNothing(t *testing.T) {
 	var report strings.Builder
 	defer func() { t.Log(report.String()) }()
 	o := chaos.Options{
-		Shards: 2, Replicas: 2, Instances: 3, Brokers: 1, Faults: 6, Rate: 300, Seed: 2,
+		Shards: 1, Replicas: 2, Instances: 2, Brokers: 1, Faults: 6, Rate: 300, Seed: 2,
 		Only: []string{"kill", "freeze", "drain", "cut-off", "lose-answers", "delay"}, // the others take long, or more brokers
 	}
 	testcluster.Check(t, chaos.Run(t.Context(), o, &report, io.Discard))

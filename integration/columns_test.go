@@ -64,9 +64,13 @@ func TestAnAlterThatHasReachedSomeNodes(t *testing.T) {
 	t.Run("a widened column holds nothing up", func(t *testing.T) {
 		s := newScenario(t, cluster, 1)
 		s.createTables("id UInt64, n UInt8", "ORDER BY id", "id")
-		s.startIdle()
+		chute := s.startIdle()
 		s.alter("MODIFY COLUMN n Nullable(Int16)", second)
 		s.send(`{"id":3,"n":200}`)
+		if s.version() == testcluster.Oldest { // which casts no block
+			s.awaitWaiting(chute, "TYPE_MISMATCH")
+			s.alter("MODIFY COLUMN n Nullable(Int16)", first)
+		}
 		s.awaitCommitted()
 		if got := second.MustQuery(t, s.sql("SELECT n FROM @.local WHERE id = 3")); got != "200" {
 			t.Errorf("n is %q", got)
@@ -82,6 +86,10 @@ func TestAnAlterThatHasReachedSomeNodes(t *testing.T) {
 		s.awaitWaiting(chute, "TOO_MANY_PARTS")
 		s.alter("MODIFY COLUMN kind String", first, second)
 		s.exec("ALTER TABLE @.local RESET SETTING max_parts_in_total")
+		if s.version() == testcluster.Oldest {
+			s.awaitWaiting(chute, "TYPE_MISMATCH")
+			s.alter("MODIFY COLUMN kind Enum8('a' = 1, 'b' = 2)", first, second)
+		}
 		s.awaitCommitted()
 		s.expect("SELECT kind FROM @.events WHERE id = 2", "a")
 	})

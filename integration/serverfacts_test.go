@@ -115,8 +115,9 @@ func (f serverFact) create(nodes int, table, layout string) {
 func (f serverFact) createView(nodes int, target, query string) {
 	f.Helper()
 	f.create(nodes, target, "ORDER BY id")
+	view := testcluster.WithViewUUID(fmt.Sprintf("CREATE MATERIALIZED VIEW @.%s_view TO @.%[1]s AS %s", target, query))
 	for _, node := range f.cluster.Nodes[:nodes] {
-		f.on(node, fmt.Sprintf("CREATE MATERIALIZED VIEW @.%s_view TO @.%[1]s AS %s", target, query))
+		f.on(node, view)
 	}
 }
 
@@ -189,12 +190,12 @@ func (f serverFact) store(node *testcluster.Node, i factInsert, wantDuplicate bo
 }
 
 // insertUnchecked sends a block of other types than the header's, which chute's own client would refuse.
-func (f serverFact) insertUnchecked(query string, block proto.Input) {
+func (f serverFact) insertUnchecked(query string, block proto.Input) error {
 	f.Helper()
 	client, err := ch.Dial(f.Context(), ch.Options{Address: f.cluster.Nodes[0].DirectAddress()})
 	f.must(err)
 	defer func() { _ = client.Close() }()
-	f.must(client.Do(f.Context(), ch.Query{Body: f.sql(query), Input: block}))
+	return client.Do(f.Context(), ch.Query{Body: f.sql(query), Input: block})
 }
 
 func (f serverFact) hasSetting(name string) bool {
@@ -212,9 +213,13 @@ func (f serverFact) nullIsNoDefault() {
 		return append(idBlock(id), proto.InputColumn{Name: "n", Data: null})
 	}
 	node := f.cluster.Nodes[0]
-	f.insertUnchecked("INSERT INTO @.local (id, n) VALUES", row(1))
+	want, err := "(1,0),(2,4)", f.insertUnchecked("INSERT INTO @.local (id, n) VALUES", row(1))
+	if f.version() == testcluster.Oldest && ch.IsErr(err, proto.ErrTypeMismatch) { // it casts no block
+		want, err = "(2,4)", nil
+	}
+	f.must(err)
 	f.store(node, factInsert{query: "INSERT INTO @.local (id, n) SELECT * FROM input('id UInt64, n Nullable(UInt64)') FORMAT Native", block: row(2)}, false)
-	f.expect("SELECT id, n FROM @.local ORDER BY id FORMAT Values", "(1,0),(2,4)")
+	f.expect("SELECT id, n FROM @.local ORDER BY id FORMAT Values", want)
 }
 
 func (f serverFact) stringIsParsedForJSONOnly() {
@@ -229,6 +234,6 @@ func (f serverFact) stringIsParsedForJSONOnly() {
 		block = append(block, proto.InputColumn{Name: name, Data: column})
 	}
 	names := strings.Join([]string{block[0].Name, block[1].Name, block[2].Name}, ", ")
-	f.insertUnchecked("INSERT INTO @.local ("+names+") VALUES", block)
+	f.must(f.insertUnchecked("INSERT INTO @.local ("+names+") VALUES", block))
 	f.expect("SELECT dynamicType(j.a), variantType(v), dynamicType(d) FROM @.local", "Array(Nullable(Int64))\tString\tString")
 }

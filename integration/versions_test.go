@@ -58,8 +58,8 @@ func (c *replicaCase) viewsAreMadeNodeByNode() {
 	}
 	if c.cluster.Nodes[0].Version == testcluster.Oldest {
 		c.expectRefusal(nil, "counts_view has different UUIDs", "ON CLUSTER")
-		c.on(c.cluster.Nodes[0], "DROP VIEW @.counts_view ON CLUSTER pair SYNC")
-		c.on(c.cluster.Nodes[0], "CREATE MATERIALIZED VIEW @.counts_view ON CLUSTER pair"+view)
+		c.exec("DROP VIEW @.counts_view SYNC")
+		c.define("CREATE MATERIALIZED VIEW @.counts_view" + view)
 	}
 	c.startOnWriters()
 	writer, peer := c.cluster.Nodes[0], c.cluster.Nodes[1]

@@ -86,11 +86,13 @@ func Check(t TB, err error) {
 func Eventually(t TB, condition func() error) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
+	pause := pollInterval
 	for err := condition(); err != nil; err = condition() {
 		if time.Now().After(deadline) {
 			t.Fatalf("still after %s: %v", patience, err)
 		}
-		time.Sleep(pollInterval)
+		time.Sleep(pause)
+		pause = min(pause*5/4, 5*pollInterval) // a long wait must not take the processor from what it waits for
 	}
 }
 

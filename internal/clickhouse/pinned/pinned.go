@@ -53,6 +53,9 @@ func Settings(token, quorum string) map[string]string {
 		"offset": "0",
 		// Its error has the code of "too many parts", which waiting would never cure.
 		"max_partitions_per_insert_block": "0",
+		// On 24.8 these cut a view's result, whose tokens would then differ in a retry. With 0 the two above hold.
+		"min_insert_block_size_rows_for_materialized_views":  "0",
+		"min_insert_block_size_bytes_for_materialized_views": "0",
 		// chute sends the MATERIALIZED columns that a replay must repeat.
 		"insert_allow_materialized_columns": "1",
 		// Times in the typed paths of a JSON column are sent as ISO text.

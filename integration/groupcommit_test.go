@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/chute-ingest/chute/ingest/ledger"
@@ -40,10 +41,27 @@ func settlesBatch(call *kafkaproxy.Call) bool { return commitPartitions(call)[0]
 // storeInPart has the broker itself refuse every second partition.
 func storeInPart(call *kafkaproxy.Call) kmsg.Response {
 	partitions := commitPartitions(call)
+	if strings.HasPrefix(testcluster.DefaultKafkaVersion(), "2.") {
+		return withholdHalf(call)
+	}
 	for i := 1; i < len(partitions); i += 2 {
 		partitions[i].Metadata = new(strings.Repeat("x", brokerMetadataLimit+1))
 	}
 	return call.Forward()
+}
+
+// withholdHalf refuses in the broker's place. Kafka 2.8 goes on calling an offset that it has refused unstable.
+func withholdHalf(call *kafkaproxy.Call) kmsg.Response {
+	all := commitPartitions(call)
+	call.Request.(*kmsg.OffsetCommitRequest).Topics[0].Partitions = all[:len(all)/2]
+	answer := call.Forward()
+	if stored, ok := answer.(*kmsg.OffsetCommitResponse); ok {
+		for _, p := range all[len(all)/2:] {
+			refusal := kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.OffsetMetadataTooLarge.Code}
+			stored.Topics[0].Partitions = append(stored.Topics[0].Partitions, refusal)
+		}
+	}
+	return answer
 }
 
 func loseAnswer(call *kafkaproxy.Call) kmsg.Response {

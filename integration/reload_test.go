@@ -43,7 +43,7 @@ func (s *scenario) expectPlacement(from int64, shardNumber string) {
 	s.expect(fmt.Sprintf("SELECT count(), countIf(_shard_num != %s) FROM @.events WHERE id >= %d", shardNumber, from), fmt.Sprintf("%d\t0", s.produced.Load()-from))
 }
 
-func TestFiftyReloadsUnderLoadLoseAndDoubleNothing(t *testing.T) {
+func TestReloadsUnderLoadLoseAndDoubleNothing(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.New(t, withKfake(testcluster.Options{Shards: 2, Replicas: 2, Keeper: testcluster.SharedKeeper, Layouts: []testcluster.Layout{
 		{Name: "heavy", Weights: []uint32{1, 3}},
@@ -68,7 +68,11 @@ func TestFiftyReloadsUnderLoadLoseAndDoubleNothing(t *testing.T) {
 	s.awaitStatus(chute, func(status daemon.PipelineStatus) bool { return len(status.Partitions) == 4 })
 	members := s.memberIDs()
 
-	for i := range 50 {
+	reloads := 15
+	if fullSize() {
+		reloads = 50
+	}
+	for i := range reloads {
 		layout, readReplica := []string{"heavy", "narrow", "main"}[i%3], i%2
 		s.pointAt(layout, "intHash64(id)")
 		s.reload(chute, config(readReplica, i%7 < 4))

@@ -17,10 +17,7 @@ import (
 // rebalancePause is the time between commits that a rebalance has refused.
 const rebalancePause = 100 * time.Millisecond
 
-var (
-	errReassigned = errors.New("the assignment has changed")
-	errRejoin     = errors.New("joining the group again")
-)
+var errReassigned = errors.New("the assignment has changed")
 
 // membership follows the group's rebalances and turns them into leases.
 type membership struct {

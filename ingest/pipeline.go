@@ -142,8 +142,7 @@ func mustStop(err error) bool {
 // mustRejoin is true where only a new generation fences a commit that may still be
 // on its way, and where the member has been expelled without its knowledge.
 func mustRejoin(err error) bool {
-	return errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kafka.ErrAstray) ||
-		errors.Is(err, errRejoin) || errors.Is(err, start.ErrRecreated)
+	return errors.Is(err, kafka.ErrUnanswered) || errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kafka.ErrAstray) || errors.Is(err, start.ErrRejoin)
 }
 
 // Run returns nil after Drain, the cause when ctx ends, and any other error when
@@ -213,7 +212,7 @@ func (p *Pipeline) serve(ctx, idle context.Context, member *membership) error {
 		defer t.heedDrain()()
 	}
 	if !member.label.Overlaps(start.NewLabel(t.TableIDs)) {
-		return fmt.Errorf("%w: the table has been replaced", errRejoin)
+		return fmt.Errorf("%w: the table has been replaced", start.ErrRejoin)
 	}
 	if err := p.starter.CheckMembers(t.filling, member.label); err != nil {
 		return t.outcome(err)

@@ -36,7 +36,7 @@ func (t *term) look(ctx context.Context) error {
 	}
 	for name, topic := range topics {
 		if known, ok := t.topics[name]; ok && known.ID != topic.ID {
-			t.abort(fmt.Errorf("%w: topic %s has been recreated", errRejoin, name))
+			t.abort(fmt.Errorf("%w: topic %s has been recreated", start.ErrRejoin, name))
 			return nil
 		}
 	}

@@ -63,10 +63,7 @@ func (s *scenario) confine(topic string, broker int32) {
 
 func letterTopicReplicas(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 1)
-	s.produce(100)
-	chute := s.start()
-	s.verify()
-	s.stop(chute)
+	s.storeAndStop(100)
 	if replicas := s.replicasOf(s.letterTopic()); replicas != 3 {
 		t.Errorf("the dead-letter topic has %d replicas", replicas)
 	}

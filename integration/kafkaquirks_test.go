@@ -132,10 +132,7 @@ func leaderlessAtStart(storedBefore int) func(*testing.T, *testcluster.Cluster) 
 	return func(t *testing.T, cluster *testcluster.Cluster) {
 		s := newNumberedScenario(t, cluster, 2)
 		if storedBefore > 0 {
-			s.produce(storedBefore)
-			chute := s.start()
-			s.verify()
-			s.stop(chute)
+			s.storeAndStop(storedBefore)
 		}
 		proxy, proxied := s.kafkaProxy()
 		proxy.Handle(kmsg.Metadata, func(call *kafkaproxy.Call) kmsg.Response {

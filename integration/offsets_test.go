@@ -121,10 +121,7 @@ func secondTopicComesAndGoes(t *testing.T, cluster *testcluster.Cluster) {
 
 func retentionWhileStopped(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 1)
-	s.produce(100)
-	chute := s.start()
-	s.verify()
-	s.stop(chute)
+	s.storeAndStop(100)
 	s.produce(200)
 	s.expireBelow(250)
 	s.expectGapFrom100To250(s.start())
@@ -189,10 +186,7 @@ func topicRecreatedWhileRunning(first, second keys) func(*testing.T, *testcluste
 
 func topicRecreatedWhileStopped(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 1)
-	s.produce(100)
-	chute := s.start()
-	s.verify()
-	s.stop(chute)
+	s.storeAndStop(100)
 	old := s.offsets()[0]
 
 	// The broker deletes the offsets with the topic, so this looks like a new group.
@@ -200,7 +194,7 @@ func topicRecreatedWhileStopped(t *testing.T, cluster *testcluster.Cluster) {
 	s.produce(300)
 	s.await("the offsets to go", func() bool { return len(s.offsets()) == 0 })
 	s.expectExit(s.start(), "set `initial_offset: earliest`")
-	chute = s.start(keys{"pipeline.initial_offset": "earliest"})
+	chute := s.start(keys{"pipeline.initial_offset": "earliest"})
 	s.verify()
 	s.stop(chute)
 
@@ -218,10 +212,7 @@ func topicRecreatedWhileStopped(t *testing.T, cluster *testcluster.Cluster) {
 // mirroredOffsets copies as MirrorMaker 2 does: the records, and the offsets with their metadata.
 func mirroredOffsets(t *testing.T, cluster *testcluster.Cluster) {
 	s := newNumberedScenario(t, cluster, 1)
-	s.produce(100)
-	chute := s.start()
-	s.verify()
-	s.stop(chute)
+	s.storeAndStop(100)
 	old := s.offsets()[0]
 	records, err := s.broker.ReadTopic(t.Context(), s.name)
 	s.must(err)
@@ -237,7 +228,7 @@ func mirroredOffsets(t *testing.T, cluster *testcluster.Cluster) {
 	if report := runChuteCommand(t, s.config(), "", "check", "--json"); report.status != 1 || !strings.Contains(report.stdout, remedy) {
 		t.Errorf("check gave status %d and %s", report.status, report.stdout)
 	}
-	chute = s.start()
+	chute := s.start()
 	s.instances = nil
 	s.await("chute to stop, or to go on", func() bool { return !chute.Running() || s.committed() == 200 })
 	if s.expectIDs(100, "true"); t.Failed() {

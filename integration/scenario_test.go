@@ -371,5 +371,14 @@ func (s *scenario) stop(chute *testcluster.Chute) {
 	}
 }
 
+// storeAndStop has an instance store n more numbered records, verifies the table and drains the instance.
+func (s *scenario) storeAndStop(n int) {
+	s.Helper()
+	s.produce(n)
+	chute := s.start()
+	s.verify()
+	s.stop(chute)
+}
+
 // fullSize says whether to run at the sizes that take too long for every run.
 func fullSize() bool { return os.Getenv("CHUTE_FULL_SIZE") != "" }

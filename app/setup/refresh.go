@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/chute-ingest/chute/ingest/deliver"
 	"github.com/chute-ingest/chute/topology"
 	"github.com/chute-ingest/chute/topology/catalog"
 )
@@ -24,7 +25,7 @@ func (r *Resolved) Refresh(ctx context.Context) (next *Resolved, notice string, 
 		}
 	}
 	if err != nil {
-		if !IsRefusal(err) && !isUnfit(err) {
+		if !IsRefusal(err) && !deliver.IsUnfit(err) {
 			return nil, "", err
 		}
 		next, notice = r, "going on as before, though a restart would be refused: "+err.Error()

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -45,7 +44,7 @@ func tryInserts(ctx context.Context, target *catalog.Target, shards []deliver.Op
 		if passed[kind{n.Shard, n.Version}] {
 			continue
 		}
-		if !isUnfit(errs[i]) {
+		if !deliver.IsUnfit(errs[i]) {
 			unanswered = fmt.Errorf("trying an empty INSERT on %s: %w", n.Replica.Address, errs[i])
 			continue
 		}
@@ -56,11 +55,6 @@ func tryInserts(ctx context.Context, target *catalog.Target, shards []deliver.Op
 		return refusal{err}
 	}
 	return unanswered
-}
-
-func isUnfit(err error) bool {
-	_, unfit := errors.AsType[deliver.UnfitError](err)
-	return unfit
 }
 
 // verify compares chute's evaluation of the key and the filter with one

@@ -26,10 +26,15 @@ type Trial struct {
 	Doubts []column.Doubt
 }
 
-// UnfitError says that a replica would never take some block, for a setting, a grant or a type.
-type UnfitError struct{ error }
+type unfitError struct{ error }
 
-func (e UnfitError) Unwrap() error { return e.error }
+func (e unfitError) Unwrap() error { return e.error }
+
+// IsUnfit reports whether an error of Try says that the replica would never take some block, for a setting, a grant or a type.
+func IsUnfit(err error) bool {
+	_, unfit := errors.AsType[unfitError](err)
+	return unfit
+}
 
 // Try finds out, without storing anything, whether a replica would take a plan's blocks.
 // A replica that is merely busy or short of peers passes.
@@ -99,13 +104,13 @@ func (t *trier) step(ctx context.Context, do func(*node) error) (err error) {
 	if IsPassing(err) {
 		return nil
 	}
-	return UnfitError{err}
+	return unfitError{err}
 }
 
 // show names the first column that the server cannot read.
 func (t *trier) show(ctx context.Context, columns proto.Input, settings chconn.Settings) error {
 	err := t.step(ctx, func(n *node) error { return n.conn.Show(ctx, columns, settings) })
-	if _, unfit := errors.AsType[UnfitError](err); !unfit {
+	if !IsUnfit(err) {
 		return err
 	}
 	if len(columns) == 1 {

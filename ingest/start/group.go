@@ -11,8 +11,8 @@ import (
 	"github.com/chute-ingest/chute/internal/retry"
 )
 
-// ErrRecreated means that a topic has been deleted and made again, which takes a new membership.
-var ErrRecreated = errors.New("joining the group again")
+// ErrRejoin marks what takes a new membership, such as a topic that has been deleted and made again.
+var ErrRejoin = errors.New("joining the group again")
 
 // ReadGroup returns what the group has stored, but for offsets that belong to an earlier topic of the same name.
 func (s *Starter) ReadGroup(ctx context.Context, leased []kafka.Partition) (*ledger.Group, error) {
@@ -54,7 +54,7 @@ func (s *Starter) noteTopicIDs(topics map[string]kafka.Topic) (replaced error) {
 			return errors.Join(replaced, fmt.Errorf("the brokers' description of topic %s is older than one that they have given before", name))
 		default:
 			s.recreated[name], s.formerIDs[known] = true, true
-			replaced = fmt.Errorf("%w: topic %s has been recreated, and is read from its start", ErrRecreated, name)
+			replaced = fmt.Errorf("%w: topic %s has been recreated, and is read from its start", ErrRejoin, name)
 		}
 		s.topicIDs[name] = topic.ID
 	}
